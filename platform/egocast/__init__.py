@@ -1,0 +1,34 @@
+"""egocast learns from first-person video what the wearer did, and what they will do next."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from egocast.core.errors import EgocastError
+
+if TYPE_CHECKING:
+    from egocast.api.browsing import ui
+    from egocast.api.checking import check
+    from egocast.api.demonstration import demo
+    from egocast.api.predicting import predict
+    from egocast.api.running import run
+
+__all__ = ["EgocastError", "check", "demo", "predict", "run", "ui"]
+
+# Each function is imported when it is first used, which keeps `egocast --help` and workers quick.
+_MODULES = {
+    "check": "checking",
+    "demo": "demonstration",
+    "predict": "predicting",
+    "run": "running",
+    "ui": "browsing",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'egocast' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"egocast.api.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

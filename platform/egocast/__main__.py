@@ -1,0 +1,3 @@
+from egocast.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""What the wearer will do next: PALM and the baselines."""

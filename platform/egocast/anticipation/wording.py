@@ -1,0 +1,37 @@
+"""Actions as text for language models."""
+
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+
+from egocast.core.actions import Action, Taxonomy
+
+SEPARATORS = re.compile(r"[\s,.;:()_\-]+")
+
+
+class Wording:
+    """Gives each class one word of its own, so that any label can be read back from an answer."""
+
+    def __init__(self, taxonomy: Taxonomy) -> None:
+        self.verbs = _distinct_words(taxonomy.verbs)
+        self.nouns = _distinct_words(taxonomy.nouns)
+
+    def phrase(self, action: Action) -> str:
+        return f"{self.verbs[action.verb_id]} {self.nouns[action.noun_id]}"
+
+    def sentence(self, actions: Iterable[Action]) -> str:
+        return ", ".join(map(self.phrase, actions)) + "."
+
+
+def parts(text: str) -> list[str]:
+    """Split text at spaces and at the marks that give an answer its structure."""
+    return [part for part in SEPARATORS.split(text.lower()) if part]
+
+
+def _distinct_words(names: Sequence[str]) -> list[str]:
+    words: dict[str, None] = {}
+    for name in names:
+        plain = "-".join(parts(name)) or "unnamed"
+        numbered = (f"{plain}-{number}" for number in itertools.count(2))
+        words[next(word for word in itertools.chain([plain], numbered) if word not in words)] = None
+    return list(words)

@@ -1,0 +1,1 @@
+"""What users call. The top-level package re-exports it."""

@@ -1,0 +1,1 @@
+"""Commands over the API, with no logic of their own."""

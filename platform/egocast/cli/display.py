@@ -1,0 +1,90 @@
+"""Results as a person reads them in a terminal."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+import sys
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.table import Column, Table
+
+from egocast.evaluation.tables import PARTS, metric_rows
+
+if TYPE_CHECKING:
+    from egocast.api.checking import CheckResult
+    from egocast.api.demonstration import DemoResult
+    from egocast.api.results import RunResult
+    from egocast.pipeline.prediction import Prediction
+
+# Labels are users' text, never markup.
+console = Console(markup=False, highlight=False, emoji=False)
+
+
+def show_check(result: CheckResult) -> None:
+    _lines(result.summary, *result.notes)
+    _lines(
+        *(
+            f"  {stage.name:<12} {'reused' if stage.reused else 'will run'}"
+            for stage in result.stages
+        )
+    )
+
+
+def show_run(result: RunResult) -> None:
+    if result.metrics:
+        table = Table("", *(Column(part, justify="right") for part in PARTS), box=None)
+        for title, cells in metric_rows(result.metrics).items():
+            table.add_row(title, *cells, style="dim" if title.startswith("baseline") else None)
+        console.print("", table, "")
+    main = ("recognitions", "forecasts", "report")
+    _lines(*(f"{name:<13} {result.outputs[name]}" for name in main if name in result.outputs))
+    _lines(f"{'run':<13} {result.run_id}")
+    if result.pipeline:
+        _lines(f"{'registered as':<13} {result.pipeline}")
+
+
+def show_prediction(prediction: Prediction) -> None:
+    if not prediction.actions:
+        _lines("The table lists no segments, so there is nothing to recognise or to forecast from.")
+        return
+    times = (Column(name, justify="right") for name in ("start", "stop"))
+    timeline = Table(*times, "action", "score", box=None)
+    for action in prediction.actions:
+        name = f"{action.verb} {action.noun}"
+        timeline.add_row(_clock(action.start), _clock(action.stop), name, f"{action.score:.2f}")
+    futures = Table(box=None, show_header=False)
+    for number, future in enumerate(prediction.futures, start=1):
+        futures.add_row(f"{number}.", " > ".join(map(str, future)))
+    for title, table in (("What happened", timeline), ("What may happen next", futures)):
+        console.print(f"\n{title}", style="bold")
+        console.print(table)
+
+
+def show_demo(result: DemoResult) -> None:
+    show_run(result.run)
+    show_prediction(result.prediction)
+    command = "egocast" if shutil.which("egocast") else shlex.quote(sys.argv[0])
+    settings = shlex.join(f"{key}={value}" for key, value in result.settings.items())
+    video = shlex.join(map(str, [result.video, "--segments", result.dataset / "segments.csv"]))
+    _lines(
+        "", "The data was synthetic: these figures show that egocast works, not how accurate it is."
+    )
+    console.print("\nWhat to type next", style="bold")
+    _lines(
+        f"  {command} ui",
+        f"  {command} predict demo {video}",
+        f"  {command} run pipeline {settings} rescoring.weight=0.3",
+        f"  {command} run pipeline dataset.path=YOUR_FOLDER",
+    )
+
+
+def _lines(*lines: str) -> None:
+    for line in lines:
+        console.print(line, soft_wrap=True)
+
+
+def _clock(seconds: float) -> str:
+    minutes, hundredths = divmod(round(100 * seconds), 6000)
+    return f"{minutes}:{hundredths / 100:05.2f}"

@@ -1,0 +1,1 @@
+"""The vocabulary of everything else: actions, segments, windows, settings and errors."""

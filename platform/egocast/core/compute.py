@@ -1,0 +1,25 @@
+"""The device and precision that models run with."""
+
+import torch
+
+from egocast.core.settings import Precision, PrecisionSetting
+
+DTYPES: dict[Precision, torch.dtype] = {"fp32": torch.float32, "bf16": torch.bfloat16}
+
+
+def current_device() -> torch.device:
+    """Return this process's GPU, or the CPU if it has none."""
+    if torch.cuda.is_available():
+        return torch.device("cuda", torch.cuda.current_device())
+    return torch.device("cpu")
+
+
+def resolve_precision(setting: PrecisionSetting, *, on_gpu: bool) -> Precision:
+    """Turn `auto` into bf16 on a GPU or a CPU with instructions for it, and into fp32 elsewhere."""
+    if setting != "auto":
+        return setting
+    return "bf16" if on_gpu or torch.cpu.get_capabilities().get("avx512_bf16") else "fp32"
+
+
+def autocast(precision: Precision) -> torch.autocast:
+    return torch.autocast(current_device().type, torch.bfloat16, enabled=precision == "bf16")

@@ -1,0 +1,49 @@
+"""The errors that a user can fix, and a way to report many of them at once."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+MOST_PROBLEMS_SHOWN = 50
+
+
+class EgocastError(Exception):
+    """A mistake in a job's settings, files or models. The message names the cause."""
+
+
+class VideoError(EgocastError):
+    """A video cannot be read."""
+
+
+class Problems:
+    """Collects mistakes, so that a user can fix all of them in one go."""
+
+    def __init__(self) -> None:
+        self.messages: list[str] = []
+
+    def add(self, message: str) -> None:
+        self.messages.append(message)
+
+    @contextmanager
+    def collect(self) -> Iterator[None]:
+        """Record an EgocastError from the block and carry on after it."""
+        try:
+            yield
+        except EgocastError as error:
+            self.add(str(error))
+
+    def raise_if_any(self) -> None:
+        messages = list(dict.fromkeys(self.messages))
+        if len(messages) == 1:
+            raise EgocastError(messages[0])
+        if messages:
+            lines = [f"  - {message}" for message in messages[:MOST_PROBLEMS_SHOWN]]
+            if len(messages) > MOST_PROBLEMS_SHOWN:
+                lines.append(f"  ... and {len(messages) - MOST_PROBLEMS_SHOWN} more")
+            raise EgocastError("\n".join([f"{len(messages)} problems:", *lines]))
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """Return a sentence that names the closest choice, or nothing if none is close."""
+    closest = get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {closest[0]!r}?" if closest else ""

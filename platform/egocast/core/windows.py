@@ -1,0 +1,39 @@
+"""Windows over a video's ordered segments."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import PositiveInt
+
+from egocast.core.settings import Settings
+
+Indices = NDArray[np.int64]
+
+
+class ForecastSettings(Settings):
+    """What a forecast sees and gives."""
+
+    observed: PositiveInt = 8
+    """P: how many past actions a forecast sees."""
+    length: PositiveInt = 20
+    """Z: how many actions each future holds."""
+    futures: PositiveInt = 5
+    """K: how many futures a forecast gives."""
+
+    def cuts(self, num_segments: int) -> range:
+        """Return the last observed segment of each window that has a whole past and future."""
+        return range(self.observed - 1, num_segments - self.length)
+
+    def past(self, cut: int) -> slice:
+        return slice(max(0, cut + 1 - self.observed), cut + 1)
+
+    def future(self, cut: int) -> slice:
+        return slice(cut + 1, cut + 1 + self.length)
+
+
+def context_windows(targets: ArrayLike, last: ArrayLike, *, size: int, position: int) -> Indices:
+    """Return the `size` segments around each target, which sits at `position` among them.
+
+    Nothing after `last` is visible. A window at an edge repeats the first or the last segment.
+    """
+    windows = np.asarray(targets, dtype=np.int64)[..., None] + np.arange(size) - position
+    return np.clip(windows, 0, np.asarray(last, dtype=np.int64)[..., None])

@@ -1,0 +1,1 @@
+"""One reader per annotation format, all returning the same Dataset."""

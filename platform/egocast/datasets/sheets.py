@@ -1,0 +1,76 @@
+"""Rows of a delimited text file, as spreadsheets and editors save it."""
+
+import csv
+import io
+import itertools
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+
+from egocast.core.errors import EgocastError, Problems
+
+DELIMITERS = ",;\t|"
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+MOST_ROWS_ABOVE_HEADER = 50
+
+
+@dataclass(frozen=True)
+class Row:
+    origin: str
+    cells: dict[str, str]
+    delimiter: str
+
+
+def read_rows(path: Path, required: Sequence[str], problems: Problems) -> Iterator[Row]:
+    """Yield the rows below the header that names the required columns, in any order and case."""
+    try:
+        text = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=1).best()
+    except OSError as error:
+        raise EgocastError(f"Cannot read {path}: {error.strerror}.") from error
+    if text is None:
+        raise EgocastError(f"{path} is not a text file; save it as CSV in UTF-8.")
+    try:
+        yield from _rows(path, str(text), required, problems)
+    except csv.Error as error:
+        raise EgocastError(f"{path} is not a CSV file ({error}); check its quotes.") from error
+
+
+def _rows(path: Path, text: str, required: Sequence[str], problems: Problems) -> Iterator[Row]:
+    delimiter, header_number, header = _find_header(path, text, required)
+    for number, cells in itertools.islice(_split(text, delimiter), header_number, None):
+        origin = f"{path}, row {number}"
+        if any(cells[len(header) :]):
+            problems.add(
+                f"{origin}: {len(cells)} cells under {len(header)} columns; "
+                f"put quotes around a value that contains {delimiter!r}."
+            )
+        elif any(cells) and [cell.lower() for cell in cells] != header:
+            yield Row(origin, dict(itertools.zip_longest(header, cells, fillvalue="")), delimiter)
+
+
+def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
+    candidates = [
+        (delimiter, number, [cell.lower() for cell in cells])
+        for delimiter in DELIMITERS
+        for number, cells in itertools.islice(_split(text, delimiter), MOST_ROWS_ABOVE_HEADER)
+    ]
+    if not candidates:
+        raise EgocastError(f"{path} is empty; it needs the columns {','.join(required)}.")
+    delimiter, number, header = max(candidates, key=lambda found: len({*required} & {*found[2]}))
+    if missing := [column for column in required if column not in header]:
+        raise EgocastError(
+            f"{path}, row {number}: no column {', '.join(missing)} in "
+            f"{delimiter.join(header)[:200]!r}; it needs {','.join(required)}."
+        )
+    if repeated := [column for column in required if header.count(column) > 1]:
+        raise EgocastError(f"{path}, row {number}: two columns are named {repeated[0]}; keep one.")
+    return delimiter, number, header
+
+
+def _split(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    for number, cells in enumerate(rows, start=1):
+        yield number, [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in cells]

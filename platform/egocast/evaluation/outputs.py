@@ -1,0 +1,49 @@
+"""The files that a run hands to its user."""
+
+import csv
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from egocast.core.actions import Future, Taxonomy
+from egocast.recognition.recognitions import Recognitions
+
+FORMULA_MARKS = ("=", "+", "-", "@")
+
+
+class Place(NamedTuple):
+    video: str
+    start_seconds: float
+    stop_seconds: float
+
+
+class Cut(NamedTuple):
+    video: str
+    last_observed: int
+
+
+def write_recognitions(
+    path: Path, places: Sequence[Place], recognitions: Recognitions, taxonomy: Taxonomy
+) -> None:
+    rows = zip(places, recognitions.actions, recognitions.scores, strict=True)
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["video", "start", "stop", "verb", "noun", "score"])
+        for (video, start, stop), action, score in rows:
+            verb, noun = taxonomy.names(action).values()
+            writer.writerow([_as_text(video), start, stop, _as_text(verb), _as_text(noun), score])
+
+
+def write_forecasts(
+    path: Path, cuts: Iterable[Cut], forecasts: Iterable[Sequence[Future]], taxonomy: Taxonomy
+) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        for cut, futures in zip(cuts, forecasts, strict=True):
+            named = [[taxonomy.names(action) for action in future] for future in futures]
+            file.write(json.dumps(cut._asdict() | {"futures": named}, ensure_ascii=False) + "\n")
+
+
+def _as_text(cell: str) -> str:
+    """Keep a spreadsheet from running a label as a formula."""
+    return f"'{cell}" if cell.startswith(FORMULA_MARKS) else cell

@@ -1,0 +1,24 @@
+"""Metrics laid out for people: a column each for verb, noun and action."""
+
+from collections.abc import Mapping
+
+PARTS = ("verb", "noun", "action")
+MEASURES = {
+    "top1": "top-1",
+    "top5": "top-5",
+    "mean_class": "mean class accuracy",
+    "ed": "edit distance",
+}
+
+
+def metric_rows(metrics: Mapping[str, float]) -> dict[str, list[str]]:
+    """Put `baseline/repeat/verb_ed` in the row `baseline repeat, edit distance`, and so on."""
+    rows: dict[str, list[str]] = {}
+    for name, value in metrics.items():
+        group, _, leaf = name.rpartition("/")
+        part, _, measure = leaf.partition("_")
+        if part not in PARTS:
+            part, measure = "action", leaf
+        title = f"{group.replace('/', ' ')}, {MEASURES.get(measure, measure)}".replace("_", " ")
+        rows.setdefault(title, [""] * len(PARTS))[PARTS.index(part)] = f"{value:.3f}"
+    return rows

@@ -1,0 +1,1 @@
+"""Probing videos, and sampling their frames and sound by time."""

@@ -1,0 +1,76 @@
+"""Opening a video, and what can be known of it without decoding it all."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from egocast.core.actions import Segment
+from egocast.core.errors import Problems, VideoError
+
+OVERRUN_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    origin_seconds: float
+    """The timestamp of the first frame, which is time zero."""
+    duration_seconds: float
+    has_sound: bool
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    """Yield a file and its main picture track. Any failure to read it becomes a VideoError."""
+    try:
+        # An absolute path cannot be mistaken for a network address.
+        with av.open(str(path.absolute()), "r", metadata_errors="ignore") as container:
+            tracks = [
+                track
+                for track in container.streams.video
+                if not track.disposition & Disposition.attached_pic and track.codec_context
+            ]
+            if not tracks:
+                raise VideoError(f"{path} holds no video track.")
+            yield container, tracks[0]
+    except av.FFmpegError as error:
+        raise VideoError(f"Cannot read the video {path}: {error.strerror}.") from error
+
+
+def probe(path: Path) -> VideoInfo:
+    with open_video(path) as (container, track):
+        first = next(container.decode(track), None)
+        if first is None or first.pts is None or track.time_base is None:
+            raise VideoError(f"{path} holds no frame with a timestamp.")
+        if track.duration:
+            end = (track.start_time or 0) + track.duration
+        else:  # Matroska and WebM do not state a track's length.
+            container.seek(0)
+            packets = container.demux(track)
+            end = max(
+                packet.pts + (packet.duration or 0) for packet in packets if packet.pts is not None
+            )
+        return VideoInfo(
+            origin_seconds=first.time,
+            duration_seconds=round(float((end - first.pts) * track.time_base), 3),
+            has_sound=any(track.codec_context for track in container.streams.audio),
+        )
+
+
+def fit_segments(
+    segments: Sequence[Segment], path: Path, info: VideoInfo, problems: Problems
+) -> tuple[Segment, ...]:
+    """Cut segments that slightly overrun a video's end, and report those that lie further out."""
+    end = info.duration_seconds
+    for segment in segments:
+        if segment.start_seconds >= end or segment.stop_seconds > end + OVERRUN_SECONDS:
+            problems.add(
+                f"{segment.origin}: the segment runs from {segment.start_seconds:g} to "
+                f"{segment.stop_seconds:g} s, but {path.name} ends at {end:g} s; "
+                "use times within it."
+            )
+    return tuple(replace(each, stop_seconds=min(each.stop_seconds, end)) for each in segments)

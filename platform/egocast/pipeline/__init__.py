@@ -1,0 +1,1 @@
+"""A trained pipeline: video in, actions and futures out."""

@@ -1,0 +1,1 @@
+"""What the wearer did: MTCN, action language models and rescoring."""

@@ -1,0 +1,83 @@
+"""Settings of MTCN, its action language model and rescoring. Defaults suit a laptop."""
+
+from typing import ClassVar, Literal, Self
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
+
+from egocast.core.settings import Dropout, Fraction, Settings
+from egocast.training.recipe import Recipe
+
+
+class TransformerSettings(Recipe):
+    width: PositiveInt = 128
+    heads: PositiveInt = 4
+    layers: PositiveInt = 2
+    shared_layers: bool = False
+    """Apply one layer `layers` times, as the paper does."""
+    feedforward: PositiveInt = 256
+    dropout: Dropout = 0.1
+    input_dropout: Dropout = 0.1
+
+    @model_validator(mode="after")
+    def _heads_share_the_width(self) -> Self:
+        if self.width % (2 * self.heads):
+            raise ValueError(
+                f"width is {self.width}; use a multiple of {2 * self.heads} (2 x heads)"
+            )
+        return self
+
+
+class MTCNSettings(TransformerSettings):
+    USUAL_EPOCHS: ClassVar[int] = 10
+    FEWEST_STEPS: ClassVar[int] = 600
+
+    window: int = 9
+    """w: how many segments are seen at once. The action language model sees as many."""
+    online: bool = False
+    """Recognise a window's last segment instead of its centre."""
+    modalities: Literal["both", "video", "audio"] = "both"
+    summary: Literal["verb_noun", "action"] = "verb_noun"
+    """A summary token and head each for verb and noun, or one for the whole action."""
+    positions: Literal["absolute", "relative", "fourier"] = "absolute"
+    clips: Literal["together", "averaged"] = "averaged"
+    """Whether evaluation shows all of a segment's clips at once, or averages over them."""
+    beta: Fraction = 0.9
+    """β: the weight of the main loss. The auxiliary loss gets the rest."""
+    mixup: NonNegativeFloat = 0.2
+    """Mixup's α, or 0 for none."""
+    audio_dropout: Fraction = 0.1
+    """The share of training windows that lose their sound, to prepare for silent videos."""
+    standardize: bool = True
+    """Scale each feature to zero mean and unit variance over the training set."""
+    embedding_std: PositiveFloat = 0.5
+    """The initial spread of the position, modality and summary vectors."""
+
+    @field_validator("window")
+    @classmethod
+    def _window_is_odd(cls, window: int) -> int:
+        if window < 1 or window % 2 == 0:
+            raise ValueError("use a positive odd number, so that the window has a centre")
+        return window
+
+    @property
+    def target(self) -> int:
+        """The place in a window of the segment that is recognised."""
+        return self.window - 1 if self.online else self.window // 2
+
+
+class ActionLMSettings(TransformerSettings):
+    USUAL_EPOCHS: ClassVar[int] = 6
+    FEWEST_STEPS: ClassVar[int] = 300
+
+    kind: Literal["masked", "bilstm", "ngram"] = "masked"
+    batch_size: PositiveInt = 64
+    scheduled_sampling: Fraction = 0.0
+    """The share of training windows in which the model's own guess replaces one true action."""
+
+
+class RescoringSettings(Settings):
+    kind: Literal["beam", "none"] = "beam"
+    weight: Fraction = 0.15
+    """λ: the weight of the action language model. MTCN gets the rest."""
+    beams: PositiveInt = 10
+    """K: how many sequences are rescored."""

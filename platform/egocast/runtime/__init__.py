@@ -1,0 +1,9 @@
+"""Everything that talks to Ray or MLflow."""
+
+import os
+
+# MLflow reads these as it is imported, and otherwise reports usage and downloads a catalogue.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
+os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")

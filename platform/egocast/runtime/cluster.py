@@ -1,0 +1,136 @@
+"""Starting a Ray that stays on this machine, or joining the cluster that RAY_ADDRESS names."""
+
+import logging
+import os
+import secrets
+import signal
+import site
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from egocast.core.errors import EgocastError
+
+# Ray reads these as it is imported, so this module imports it late.
+EVERYWHERE = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "off",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "300",
+}
+EMBEDDED = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this keeps the node on 127.0.0.1.
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",  # A worker that asked for no GPU sees none.
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
+    "RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal"),
+}
+OBJECT_STORE_BYTES = 512 * 2**20  # Features travel as files, so little passes through it.
+
+
+def cluster_address() -> str | None:
+    address = os.environ.get("RAY_ADDRESS")
+    return None if address in ("", "local") else address
+
+
+def available_cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def connected(*, workers: int) -> Iterator[None]:
+    """Make Ray available within the block. A Ray that the program already runs is left as it is."""
+    with ExitStack() as stack:
+        if not ("ray" in sys.modules and sys.modules["ray"].is_initialized()):
+            stack.enter_context(_environment(EVERYWHERE))
+            if address := cluster_address():
+                _start(stack, address=address)
+            else:
+                _start_embedded(stack, workers)
+        yield
+
+
+def _start_embedded(stack: ExitStack, workers: int) -> None:
+    stack.enter_context(_environment(EMBEDDED))
+    from ray._private import ray_constants
+
+    ray_constants.ENABLE_RAY_CLUSTER = False  # In case the program imported Ray before we did.
+    # Ray probes the cloud providers' metadata addresses unless its home has this file.
+    home = stack.enter_context(tempfile.TemporaryDirectory(prefix="egocast-"))
+    Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+    private_home = {
+        "HOME": home,
+        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
+        "PYTHONUSERBASE": site.getuserbase(),
+    }
+    with _environment(private_home):
+        _start(
+            stack,
+            address="local",
+            num_cpus=max(available_cores(), workers) + 1,  # Ray Data needs a whole one to spare.
+            object_store_memory=OBJECT_STORE_BYTES,
+            include_dashboard=False,
+        )
+
+
+def _start(stack: ExitStack, **options: Any) -> None:
+    import ray
+
+    others = set(psutil.Process().children(recursive=True))
+    stack.callback(_stop, others)
+    on_terminate = signal.getsignal(signal.SIGTERM)
+    try:
+        ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
+    except ConnectionError as error:
+        raise EgocastError(f"Cannot reach Ray at {options['address']}: {error}") from error
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_terminate)  # Ray replaces it.
+
+
+def _stop(others: set[psutil.Process]) -> None:
+    """Shut Ray down, and end those of its processes that outlive that."""
+    import ray
+
+    started = [
+        process
+        for child in set(psutil.Process().children()) - others
+        for process in _ray_processes(child)
+    ]
+    try:
+        ray.shutdown()
+    finally:
+        for process in started:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        psutil.wait_procs(started, timeout=2)
+
+
+def _ray_processes(child: psutil.Process) -> list[psutil.Process]:
+    """Return a child and its descendants if it runs one of Ray's own programs."""
+    import ray
+
+    with suppress(psutil.NoSuchProcess):
+        if any(str(Path(ray.__file__).parent) in word for word in child.cmdline()):
+            return [child, *child.children(recursive=True)]
+    return []
+
+
+@contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            os.environ.pop(name, None)
+        os.environ.update(before)

@@ -1,0 +1,77 @@
+"""Mapping a model over items with Ray Data."""
+
+import logging
+import pickle
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import ray
+import ray.data
+
+from egocast.core.errors import EgocastError
+from egocast.core.progress import Report
+from egocast.runtime.resources import cpus_per_worker
+from egocast.runtime.watching import watch
+from egocast.stages.executor import Item, Model, Result
+
+MOST_BLOCKS = 512
+
+
+def map_items(
+    load: Callable[[], Model],
+    apply: Callable[[Model, Item, Report], Result],
+    items: Sequence[Item],
+    report: Report,
+    *,
+    workers: int,
+    gpus: float,
+) -> list[Result]:
+    if not items:
+        return []
+    copies = min(workers, len(items))
+    cpus = cpus_per_worker(copies)
+    _silence()
+
+    def run(remote_report: Report) -> list[Result]:
+        rows = [{"index": index, "item": pickle.dumps(item)} for index, item in enumerate(items)]
+        mapped = ray.data.from_items(rows, override_num_blocks=min(len(rows), MOST_BLOCKS)).map(
+            _Worker,
+            fn_constructor_args=(load, apply, remote_report),
+            compute=ray.data.ActorPoolStrategy(size=copies, max_tasks_in_flight_per_actor=1),
+            num_cpus=cpus,
+            num_gpus=gpus,
+        )
+        results = {}
+        for row in mapped.iter_rows():
+            results[row["index"]] = result = pickle.loads(row["result"])
+            if isinstance(result, EgocastError):
+                raise result
+        return [results[index] for index in range(len(items))]
+
+    return watch(run, report)
+
+
+class _Worker:
+    def __init__(
+        self, load: Callable[[], Any], apply: Callable[[Any, Any, Report], Any], report: Report
+    ) -> None:
+        self.load, self.apply, self.report = load, apply, report
+
+    @cached_property
+    def model(self) -> Any:
+        return self.load()
+
+    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+        try:
+            result = self.apply(self.model, pickle.loads(row["item"]), self.report)
+        except EgocastError as error:  # Returned, it reaches the user without Ray's traceback.
+            result = error
+        return {"index": row["index"], "result": pickle.dumps(result)}
+
+
+def _silence() -> None:
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = False
+    context.print_on_execution_start = False
+    logging.getLogger("ray.data").setLevel(logging.ERROR)

@@ -1,0 +1,1 @@
+"""Each step of a job, from artifacts to an artifact."""

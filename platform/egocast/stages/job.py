@@ -1,0 +1,65 @@
+"""All the settings of a job."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator
+
+from egocast.anticipation.settings import (
+    ExemplarSettings,
+    ForecasterSettings,
+    LLMSettings,
+    LoRASettings,
+)
+from egocast.core.settings import PrecisionSetting, Settings
+from egocast.core.windows import ForecastSettings
+from egocast.datasets.dataset import DatasetSettings
+from egocast.perception.settings import FeatureSettings
+from egocast.recognition.settings import ActionLMSettings, MTCNSettings, RescoringSettings
+
+
+class Job(Settings):
+    name: str = "pipeline"
+    """Names the run, and the pipeline that it registers."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    workers: PositiveInt = 1
+    gpus_per_worker: NonNegativeFloat | None = None
+    """Unset, one if this machine has a GPU."""
+    precision: PrecisionSetting = "auto"
+    """`auto` is bf16 on a GPU or a CPU with instructions for it, and fp32 elsewhere."""
+    past: Literal["recognized", "labels"] = "recognized"
+    """What the evaluated forecasts start from."""
+
+    dataset: DatasetSettings = DatasetSettings()
+    features: FeatureSettings = FeatureSettings()
+    mtcn: MTCNSettings = MTCNSettings()
+    action_lm: ActionLMSettings = ActionLMSettings()
+    rescoring: RescoringSettings = RescoringSettings()
+    forecast: ForecastSettings = ForecastSettings()
+    forecaster: ForecasterSettings = ForecasterSettings()
+    exemplars: ExemplarSettings = ExemplarSettings()
+    llm: LLMSettings = LLMSettings()
+    lora: LoRASettings = LoRASettings()
+
+    @field_validator("name")
+    @classmethod
+    def _name_can_be_registered(cls, name: str) -> str:
+        if not (
+            name[:1].isalnum()
+            and len(name) <= 100
+            and all(c.isalnum() or c in "._- " for c in name)
+        ):
+            raise ValueError("use up to 100 letters, digits, spaces, dots, dashes and underscores")
+        return name
+
+    def flat(self) -> dict[str, object]:
+        """Return the settings under the dotted keys that users type."""
+        return dict(flatten(self.model_dump(mode="json")))
+
+
+def flatten(tree: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

@@ -1,0 +1,125 @@
+"""Reading a job from YAML and key=value overrides."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from egocast.core.errors import EgocastError, Problems, did_you_mean
+from egocast.stages.job import Job, flatten
+
+Overrides = Mapping[str, object] | Iterable[str]
+
+PACKAGE = Path(__file__).parent.parent
+# A wheel carries the jobs inside the package; a checkout has them at its root.
+SHIPPED_JOBS = PACKAGE / "jobs" if (PACKAGE / "jobs").is_dir() else PACKAGE.parent.parent / "jobs"
+NULLS = ("null", "~", "")
+
+
+def load_job(job: str | Path, overrides: Overrides, problems: Problems) -> Job:
+    """Return the job. A wrong setting is added to `problems` and left at its default."""
+    path = _find(job)
+    given = {key: (value, f"{path.name}: ") for key, value in flatten(_read(path))}
+    given |= {key: (value, "") for key, value in _parse(overrides, problems)}
+    known = Job().flat()
+    groups = {key.partition(".")[0] for key in known if "." in key}
+    values: dict[str, object] = {}
+    for key, (value, source) in given.items():
+        if key in known:
+            values[key] = None if value in NULLS else value
+        elif key in groups and value not in NULLS:
+            example = next(name for name in known if name.startswith(f"{key}."))
+            problems.add(
+                f"{source}{key} is {value!r}, but it is a group; set one key, such as {example}."
+            )
+        elif key not in groups:
+            problems.add(f"{source}{key} is not a setting (given {value!r}).{_suggest(key, known)}")
+
+    while True:
+        try:
+            return Job.model_validate(_nest(values))
+        except ValidationError as failure:
+            for error in failure.errors():
+                key = ".".join(part for part in error["loc"][:2] if isinstance(part, str))
+                advice = (
+                    error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+                )
+                if key in groups:  # Settings that are wrong together.
+                    problems.add(f"{key}: {advice}.")
+                else:
+                    problems.add(f"{given[key][1]}{key} is {given[key][0]!r}; {advice}.")
+                values = {
+                    name: value
+                    for name, value in values.items()
+                    if key not in (name, name.partition(".")[0])
+                }
+
+
+def shipped_jobs() -> list[str]:
+    return sorted(path.stem for path in SHIPPED_JOBS.glob("*.yaml"))
+
+
+def _find(job: str | Path) -> Path:
+    if str(job) in shipped_jobs():
+        return SHIPPED_JOBS / f"{job}.yaml"
+    if not Path(job).is_file():
+        raise EgocastError(
+            f"{str(job)!r} is neither a file nor a shipped job ({', '.join(shipped_jobs())})."
+            + did_you_mean(str(job), shipped_jobs())
+        )
+    return Path(job)
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves every value as text for its setting to read, so that `name: 007` stays 007."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"{key.value} is given twice", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _read(path: Path) -> Mapping[str, object]:
+    try:
+        with path.open("rb") as file:
+            tree = yaml.load(file, _TextLoader) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise EgocastError(f"Cannot read the job {path}: {' '.join(str(error).split())}") from error
+    if not isinstance(tree, dict):
+        raise EgocastError(f"{path} holds no settings; write lines such as `name: kitchen`.")
+    return tree
+
+
+def _parse(overrides: Overrides, problems: Problems) -> Iterable[tuple[str, object]]:
+    if isinstance(overrides, Mapping):
+        yield from flatten(overrides)
+        return
+    for override in [overrides] if isinstance(overrides, str) else overrides:
+        key, equals, value = override.partition("=")
+        if not equals:
+            problems.add(f"{override!r} is not key=value; write it like mtcn.window=5.")
+        elif value.startswith("[") and value.endswith("]"):
+            yield key, [item.strip() for item in value[1:-1].split(",") if item.strip()]
+        else:
+            yield key, value
+
+
+def _suggest(key: str, known: Iterable[str]) -> str:
+    if in_groups := [name for name in known if name.endswith(f".{key}")]:
+        return f" Did you mean {' or '.join(map(repr, in_groups))}?"
+    return did_you_mean(key, known) or " docs/settings.md lists them all."
+
+
+def _nest(values: Mapping[str, object]) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for key, value in values.items():
+        group, _, leaf = key.rpartition(".")
+        (tree.setdefault(group, {}) if group else tree)[leaf] = value
+    return tree

@@ -1,0 +1,71 @@
+"""The last stages: the metrics and result files, and the pipeline as one folder."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from egocast.core.actions import Action, Future, Taxonomy
+from egocast.evaluation.metrics import accuracies, edit_distances
+from egocast.evaluation.outputs import Cut, Place, write_forecasts, write_recognitions
+from egocast.pipeline.pipeline import PipelineSpec, save_pipeline
+from egocast.recognition.recognitions import Recognitions
+from egocast.stages.anticipation import load_forecasts
+from egocast.stages.stage import Work, stage
+from egocast.storage.artifacts import Artifact
+
+
+@dataclass(frozen=True)
+class RecognitionTest:
+    recognitions: Artifact
+    places: Sequence[Place]
+    truth: Sequence[Action]
+
+
+@dataclass(frozen=True)
+class ForecastTest:
+    forecasts: Artifact
+    baselines: Artifact
+    cuts: Sequence[Cut]
+    truth: Sequence[Future]
+
+
+@stage("evaluation", version=1)
+def evaluate(
+    work: Work, *, taxonomy: Taxonomy, recognition: RecognitionTest, forecast: ForecastTest | None
+) -> None:
+    metrics = _score_recognitions(work, taxonomy, recognition)
+    if forecast:
+        metrics |= _score_forecasts(work, taxonomy, forecast)
+    (work.folder / "metrics.json").write_text(json.dumps(metrics, indent=2))
+
+
+@stage("pipeline", version=1)
+def assemble_pipeline(work: Work, *, spec: PipelineSpec, parts: Mapping[str, Artifact]) -> None:
+    save_pipeline(spec, {name: part.folder for name, part in parts.items()}, work.folder)
+
+
+def load_metrics(evaluation: Artifact) -> dict[str, float]:
+    return dict(json.loads((evaluation.folder / "metrics.json").read_text()))
+
+
+def _score_recognitions(work: Work, taxonomy: Taxonomy, test: RecognitionTest) -> dict[str, float]:
+    recognitions = Recognitions.load(test.recognitions.folder)
+    write_recognitions(work.folder / "recognitions.csv", test.places, recognitions, taxonomy)
+    return _grouped("recognition", accuracies(recognitions, test.truth))
+
+
+def _score_forecasts(work: Work, taxonomy: Taxonomy, test: ForecastTest) -> dict[str, float]:
+    (forecasts,) = load_forecasts(test.forecasts).values()
+    futures = [forecast.futures for forecast in forecasts]
+    write_forecasts(work.folder / "forecasts.jsonl", test.cuts, futures, taxonomy)
+    metrics = _grouped("forecast", edit_distances(futures, test.truth))
+    metrics["forecast/repaired"] = sum(each.repaired for each in forecasts) / sum(map(len, futures))
+    for kind, forecasts in load_forecasts(test.baselines).items():
+        futures = [forecast.futures for forecast in forecasts]
+        write_forecasts(work.folder / f"baseline_{kind}.jsonl", test.cuts, futures, taxonomy)
+        metrics |= _grouped(f"baseline/{kind}", edit_distances(futures, test.truth))
+    return metrics
+
+
+def _grouped(group: str, metrics: Mapping[str, float]) -> dict[str, float]:
+    return {f"{group}/{name}": value for name, value in metrics.items()}

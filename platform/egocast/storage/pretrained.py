@@ -1,0 +1,85 @@
+"""Pretrained models, named on the Hugging Face Hub or kept in a folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub as hub
+from huggingface_hub.errors import EntryNotFoundError, HFValidationError
+from huggingface_hub.utils.tqdm import tqdm
+
+from egocast.core.errors import EgocastError
+from egocast.storage.artifacts import Store
+from egocast.storage.identity import identify
+
+MODEL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*model*.safetensors"]
+OTHER_RUNTIMES = ["onnx/*", "openvino/*", "original/*"]
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """A model pinned to exact weights."""
+
+    name: str
+    revision: str
+    """A Hub commit, or the digest of a folder's files."""
+    is_folder: bool = False
+
+    def fetch(self) -> Path:
+        """Return the model's folder, downloading what the cache lacks."""
+        if self.is_folder:
+            if not Path(self.name).is_dir():
+                raise EgocastError(f"The model folder {self.name} is gone; put it back.")
+            return Path(self.name)
+        folder = self._download(MODEL_FILES)
+        if not any(folder.glob("*.safetensors")):
+            self._download(["pytorch_model*.bin"])
+        return folder
+
+    def _download(self, patterns: list[str]) -> Path:
+        try:
+            folder = hub.snapshot_download(
+                self.name,
+                revision=self.revision,
+                allow_patterns=patterns,
+                ignore_patterns=OTHER_RUNTIMES,
+                tqdm_class=_SlowDownloadBar,
+            )
+        except OSError as error:
+            raise EgocastError(f"Cannot download {self.name}: {_first_line(error)}") from error
+        return Path(str(folder))
+
+
+def pin(setting: str, model: str, store: Store) -> Pretrained:
+    """Pin a folder, `owner/name` or `owner/name@revision`.
+
+    The cached revision is preferred to the Hub's newest, so that a job that has run once runs the
+    same again, offline too.
+    """
+    folder = Path(model).expanduser()
+    if (folder / "config.json").is_file():
+        files = sorted(path for path in folder.iterdir() if path.is_file())
+        revision = identify([(path.name, store.digest(path)) for path in files])
+        return Pretrained(str(folder.absolute()), revision, is_folder=True)
+    name, _, wanted = model.partition("@")
+    try:
+        config = hub.try_to_load_from_cache(name, "config.json", revision=wanted or None)
+        if not isinstance(config, str):
+            config = hub.hf_hub_download(name, "config.json", revision=wanted or None)
+    except (OSError, HFValidationError, EntryNotFoundError) as error:
+        raise EgocastError(
+            f"{setting} is {model!r}, which is neither a folder with a config.json nor a model "
+            f"that the Hugging Face Hub gives: {_first_line(error)}"
+        ) from error
+    return Pretrained(name, revision=Path(config).parent.name)
+
+
+class _SlowDownloadBar(tqdm):
+    """A bar that stays hidden when the files are in the cache already."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options | {"delay": 2, "leave": False})  # type: ignore[no-untyped-call]
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

@@ -1,0 +1,1 @@
+"""The one training loop. Each model gives it examples and a loss."""
