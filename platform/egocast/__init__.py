@@ -9,15 +9,17 @@ if TYPE_CHECKING:
     from egocast.api.browsing import ui
     from egocast.api.checking import check
     from egocast.api.demonstration import demo
+    from egocast.api.exporting import export
     from egocast.api.predicting import predict
     from egocast.api.running import run
 
-__all__ = ["EgocastError", "check", "demo", "predict", "run", "ui"]
+__all__ = ["EgocastError", "check", "demo", "export", "predict", "run", "ui"]
 
 # Each function is imported when it is first used, which keeps `egocast --help` and workers quick.
 _MODULES = {
     "check": "checking",
     "demo": "demonstration",
+    "export": "exporting",
     "predict": "predicting",
     "run": "running",
     "ui": "browsing",

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from egocast.core.errors import EgocastError, Problems
+from egocast.planning.data import load_data
+from egocast.planning.job_files import Overrides, load_job
+from egocast.planning.models import pin_models
 from egocast.runtime.cluster import cluster_address
-from egocast.stages.data import load_data
-from egocast.stages.job_files import Overrides, load_job
-from egocast.stages.models import pin_models
 from egocast.storage.artifacts import Store
 
 if TYPE_CHECKING:
-    from egocast.stages.plan import Plan
+    from egocast.planning.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def check(job: str | Path, overrides: Overrides = ()) -> CheckResult:
     return CheckResult(plan.summary, plan.notes, stages, plan.job.flat())
 
 
-def plan_job(source: str | Path, overrides: Overrides) -> "Plan":
+def plan_job(source: str | Path, *overrides: Overrides) -> "Plan":
     problems, store, data = Problems(), Store.from_environment(), None
     job = load_job(source, overrides, problems)
     with problems.collect():
@@ -52,9 +52,9 @@ def plan_job(source: str | Path, overrides: Overrides) -> "Plan":
     # PyTorch takes seconds to import, so mistakes are reported first.
     import torch
 
-    from egocast.stages.plan import Plan
+    from egocast.planning.goals import make_plan
 
-    plan = Plan(job, data, models, store)
+    plan = make_plan(job, data, models, store)
     if not cluster_address() and job.workers * plan.gpus_per_worker > torch.cuda.device_count():
         raise EgocastError(
             f"workers={job.workers} with gpus_per_worker={plan.gpus_per_worker:g} needs more GPUs "

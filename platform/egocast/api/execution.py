@@ -1,5 +1,6 @@
 """Carrying out a plan, and keeping its record."""
 
+import json
 import shutil
 import time
 from contextlib import AbstractContextManager, nullcontext
@@ -12,34 +13,39 @@ from egocast.api.progress import progress_bar
 from egocast.api.results import RunResult, StageResult
 from egocast.core.progress import Update
 from egocast.evaluation.report import write_report
+from egocast.planning.plan import Plan
 from egocast.runtime.executor import RayExecutor
 from egocast.runtime.provenance import code_tags
 from egocast.runtime.registry import register
 from egocast.runtime.tracking import Run, Tracker
 from egocast.stages.executor import Executor, InlineExecutor
-from egocast.stages.plan import Plan
-from egocast.stages.results import load_metrics
 from egocast.stages.stage import Stage
-from egocast.storage.identity import identify
+from egocast.storage.artifacts import Store
 
 
 def execute(plan: Plan, console: Console, *, inline: bool) -> RunResult:
     job = plan.job
+    for line in (plan.summary, *plan.notes):
+        console.print(line)
     with Tracker.open(plan.store).run(
         job.name, {"egocast.data": plan.data_identity, **code_tags()}
     ) as run:
         run.log_settings(job.flat())
         with _executor(plan, inline=inline) as executor:
             stages = [_run_stage(stage, executor, run, console) for stage in plan.stages]
-        metrics = load_metrics(plan.evaluation)
-        run.log_metrics(metrics)
-        outputs = _hand_over(plan, run, metrics)
-        tags = {
-            "egocast.pipeline": plan.pipeline.identity,
-            "egocast.evaluation": plan.evaluation.identity,
-        }
-        version = register(run, job.name, plan.pipeline.folder, tags)
-        return RunResult(run.id, metrics, outputs, stages, f"{job.name}:{version}")
+        outputs = _hand_over(plan, run)
+        registered = None
+        if (pipeline := plan.artifact("pipeline")) and (evaluation := plan.artifact("evaluation")):
+            tags = {
+                "egocast.pipeline": pipeline.identity,
+                "egocast.evaluation": evaluation.identity,
+            }
+            registered = f"{job.name}:{register(run, job.name, pipeline.folder, tags)}"
+        return RunResult(run.id, _metrics(plan), outputs, stages, registered)
+
+
+def run_folder(store: Store, run_id: str) -> Path:
+    return store.home / "runs" / run_id
 
 
 def _executor(plan: Plan, *, inline: bool) -> AbstractContextManager[Executor]:
@@ -54,7 +60,7 @@ def _executor(plan: Plan, *, inline: bool) -> AbstractContextManager[Executor]:
 
 def _run_stage(stage: Stage, executor: Executor, parent: Run, console: Console) -> StageResult:
     started, reused = time.monotonic(), stage.is_done
-    tags = {"egocast.artifact": identify(stage.artifacts), "egocast.reused": str(reused).lower()}
+    tags = {"egocast.artifact": stage.identity, "egocast.reused": str(reused).lower()}
     with parent.child(stage.name, tags) as run:
         if reused:
             run.log_curves(stage.curves())
@@ -75,14 +81,22 @@ def _run_stage(stage: Stage, executor: Executor, parent: Run, console: Console) 
     return StageResult(stage.name, seconds, reused)
 
 
-def _hand_over(plan: Plan, run: Run, metrics: dict[str, float]) -> dict[str, Path]:
+def _metrics(plan: Plan) -> dict[str, float]:
+    evaluation = plan.artifact("evaluation")
+    return json.loads((evaluation.folder / "metrics.json").read_text()) if evaluation else {}
+
+
+def _hand_over(plan: Plan, run: Run) -> dict[str, Path]:
     """Give the user copies of the results, so that editing one cannot spoil a later run."""
-    folder = plan.store.home / "runs" / run.id
-    shutil.copytree(plan.evaluation.folder, folder)
-    settings = yaml.safe_dump(plan.job.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+    job, folder, metrics = plan.job, run_folder(plan.store, run.id), _metrics(plan)
+    results = plan.artifact("evaluation") or plan.artifact("listing")
+    assert results is not None
+    shutil.copytree(results.folder, folder)
+    settings = yaml.safe_dump(job.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
     (folder / "job.yaml").write_text(settings, encoding="utf-8")
-    write_report(
-        folder / "report.html", name=plan.job.name, metrics=metrics, settings=plan.job.flat()
-    )
+    identities = {stage.name: stage.identity for stage in plan.stages}
+    (folder / "artifacts.json").write_text(json.dumps(identities, indent=2))
+    write_report(folder / "report.html", name=job.name, metrics=metrics, settings=job.flat())
+    run.log_metrics(metrics)
     run.log_files(folder)
     return {path.stem: path for path in sorted(folder.iterdir())}

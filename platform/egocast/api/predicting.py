@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from egocast.api.progress import progress_bar, status_console
-from egocast.pipeline.footage import Footage
+from egocast.pipeline.footage import read_footage
 from egocast.pipeline.prediction import Prediction
 from egocast.storage.artifacts import Store
 
@@ -15,7 +15,7 @@ def predict(
 
     `segments` is a table with the columns `start` and `stop`.
     """
-    footage = Footage.read(Path(video), Path(segments))
+    footage = read_footage(Path(video), Path(segments))
     console = status_console(quiet=quiet)
     with progress_bar(console, "predict") as report:
         # These are slow to import, so mistakes come first.

@@ -5,7 +5,7 @@ from pathlib import Path
 from egocast.api.checking import plan_job
 from egocast.api.progress import status_console
 from egocast.api.results import RunResult
-from egocast.stages.job_files import Overrides
+from egocast.planning.job_files import Overrides
 
 
 def run(
@@ -17,10 +17,7 @@ def run(
     With `inline` the stages run in this process instead of on Ray.
     """
     plan = plan_job(job, overrides)
-    console = status_console(quiet=quiet)
-    for line in (plan.summary, *plan.notes):
-        console.print(line)
 
     from egocast.api.execution import execute  # MLflow is slow to import, so mistakes come first.
 
-    return execute(plan, console, inline=inline)
+    return execute(plan, status_console(quiet=quiet), inline=inline)

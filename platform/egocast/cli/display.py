@@ -15,6 +15,7 @@ from egocast.evaluation.tables import PARTS, metric_rows
 if TYPE_CHECKING:
     from egocast.api.checking import CheckResult
     from egocast.api.demonstration import DemoResult
+    from egocast.api.exporting import ExportResult
     from egocast.api.results import RunResult
     from egocast.pipeline.prediction import Prediction
 
@@ -38,7 +39,7 @@ def show_run(result: RunResult) -> None:
         for title, cells in metric_rows(result.metrics).items():
             table.add_row(title, *cells, style="dim" if title.startswith("baseline") else None)
         console.print("", table, "")
-    main = ("recognitions", "forecasts", "report")
+    main = ("features", "recognitions", "forecasts", "report")
     _lines(*(f"{name:<13} {result.outputs[name]}" for name in main if name in result.outputs))
     _lines(f"{'run':<13} {result.run_id}")
     if result.pipeline:
@@ -60,6 +61,16 @@ def show_prediction(prediction: Prediction) -> None:
     for title, table in (("What happened", timeline), ("What may happen next", futures)):
         console.print(f"\n{title}", style="bold")
         console.print(table)
+
+
+def show_export(result: ExportResult) -> None:
+    declared = " ".join(
+        f"--{name.replace('_', '-')} {level}" for name, level in result.supervision.items()
+    )
+    _lines(
+        f"Wrote {result.segments:,} segments to {result.path}",
+        f"It declares the supervision {declared}; check that against the challenge's scale.",
+    )
 
 
 def show_demo(result: DemoResult) -> None:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -75,6 +75,38 @@ def predict(
     """Recognise a video's actions and forecast the next ones."""
     _answer(
         lambda: egocast.predict(name, video, segments), display.show_prediction, as_json=as_json
+    )
+
+
+@app.command()
+def export(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="The id of a finished run.")],
+    overrides: Overrides = None,
+    *,
+    format: Annotated[Literal["epic100"], typer.Option(help="The challenge.")],
+    split: Annotated[Literal["test", "val"], typer.Option(help="The split to predict.")] = "test",
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The zip to write.")] = None,
+    sls_pt: Annotated[int, typer.Option(help="Declared level of pretraining.")] = 2,
+    sls_tl: Annotated[int, typer.Option(help="Declared level of training labels.")] = 3,
+    sls_td: Annotated[int | None, typer.Option(help="Declared level of training data.")] = None,
+    inline: Inline = False,
+    as_json: AsJSON = False,
+) -> None:
+    """Write a challenge submission with a finished run's models."""
+    _answer(
+        lambda: egocast.export(
+            run,
+            overrides or (),
+            format=format,
+            split=split,
+            output=output,
+            sls_pt=sls_pt,
+            sls_tl=sls_tl,
+            sls_td=sls_td,
+            inline=inline,
+        ),
+        display.show_export,
+        as_json=as_json,
     )
 
 

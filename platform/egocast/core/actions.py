@@ -1,7 +1,6 @@
 """Actions, their names, and the stretches of video in which they happen."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 
@@ -11,6 +10,8 @@ class Action(NamedTuple):
 
 
 Future = tuple[Action, ...]
+Span = tuple[float, float]
+"""A start and a stop in seconds."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,15 @@ class Segment:
     start_seconds: float
     stop_seconds: float
     action: Action | None = None
+    id: str = ""
+    """What a benchmark calls it."""
+    clip_start_seconds: float | None = None
+    """If it is also published as a clip named by its id, where in the video that clip starts."""
     origin: str = field(default="", compare=False)
     """The file and row that it came from, for error messages."""
 
     @property
-    def span(self) -> tuple[float, float]:
+    def span(self) -> Span:
         return self.start_seconds, self.stop_seconds
 
 
@@ -43,15 +48,11 @@ class Recording:
 
     name: str
     segments: tuple[Segment, ...]
-    path: Path | None = None
+    frame_rate: float | None = None
+    """The rate at which a folder of its frames is numbered, if its dataset has such folders."""
 
     @property
-    def video_path(self) -> Path:
-        assert self.path is not None, f"the video of {self.name} has not been located"
-        return self.path
-
-    @property
-    def spans(self) -> list[tuple[float, float]]:
+    def spans(self) -> list[Span]:
         return [segment.span for segment in self.segments]
 
     @property

@@ -1,6 +1,6 @@
 """The errors that a user can fix, and a way to report many of them at once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -41,6 +41,12 @@ class Problems:
             if len(messages) > MOST_PROBLEMS_SHOWN:
                 lines.append(f"  ... and {len(messages) - MOST_PROBLEMS_SHOWN} more")
             raise EgocastError("\n".join([f"{len(messages)} problems:", *lines]))
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    """Return the first few names, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

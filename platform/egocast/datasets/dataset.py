@@ -1,35 +1,90 @@
 """What every reader returns, and the settings that choose a reader."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from egocast.core.actions import Recording, Segment, Taxonomy
+from pydantic import BeforeValidator, Field, model_validator
+
+from egocast.core.actions import Action, Recording, Segment, Taxonomy
 from egocast.core.settings import AbsolutePath, Settings
 
 Split = Literal["train", "val", "test"]
+Splits = Annotated[
+    tuple[Split, ...],
+    BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value),
+]
+VIDEOS_PER_HELD_OUT = 10
 
 
 class DatasetSettings(Settings):
-    kind: Literal["table"] = "table"
+    kind: Literal["table", "epic100", "epic55", "egtea"] = "table"
     path: AbsolutePath | None = None
     """The folder that holds the annotations."""
     videos: AbsolutePath | None = None
     """The folder that holds the videos, if it is not `videos` within `path`."""
+    train_on: Splits = Field(("train",), min_length=1)
+    """The splits to train on, such as `train,val`."""
+    evaluate_on: Split | Literal["holdout"] = "val"
+    """The split to predict. `holdout` is every tenth training video, kept out of training."""
+    fold: int = Field(1, ge=1, le=3)
+    """EGTEA's split 1, 2 or 3; EPIC-KITCHENS-55's seen (1) or unseen (2) test set."""
+
+    @model_validator(mode="after")
+    def _splits_are_apart(self) -> Self:
+        if self.evaluate_on in self.train_on:
+            raise ValueError(
+                f"evaluate_on is {self.evaluate_on}, which train_on has too; "
+                "evaluate on another split, such as test or holdout"
+            )
+        return self
+
+
+@dataclass(frozen=True)
+class Subsets:
+    """The parts of a benchmark that are also scored by themselves."""
+
+    tail_verbs: tuple[int, ...] = ()
+    tail_nouns: tuple[int, ...] = ()
+    unseen_videos: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Dataset:
     taxonomy: Taxonomy
     splits: Mapping[Split, tuple[Recording, ...]]
+    subsets: Subsets = Subsets()
+    numbered_actions: tuple[Action, ...] = ()
+    """The benchmark's own list of actions, if it has one."""
+
+    @property
+    def actions(self) -> tuple[Action, ...]:
+        """The classes of a model that predicts verb and noun as one."""
+        recordings = (recording for split in self.splits.values() for recording in split)
+        return self.numbered_actions or tuple(
+            sorted({action for recording in recordings for action in recording.actions})
+        )
 
 
 def group_recordings(rows: Iterable[tuple[str, Segment]]) -> tuple[Recording, ...]:
-    """Group (video, segment) rows by video, and put the videos and their segments in order."""
+    """Group (video, segment) rows by video, in order of start, then stop, then id."""
     videos: dict[str, list[Segment]] = {}
     for video, segment in rows:
         videos.setdefault(video, []).append(segment)
     return tuple(
-        Recording(video, tuple(sorted(segments, key=lambda segment: segment.span)))
-        for video, segments in sorted(videos.items())
+        # Of two ids that end in numbers, the shorter has the smaller number.
+        Recording(video, tuple(sorted(found, key=lambda each: (each.span, len(each.id), each.id))))
+        for video, found in sorted(videos.items())
+    )
+
+
+def hold_out(
+    recordings: Sequence[Recording],
+) -> tuple[tuple[Recording, ...], tuple[Recording, ...]]:
+    """Return the recordings that stay, and those of every tenth video, counted from the last."""
+    names = sorted({recording.name for recording in recordings})
+    held = set(names[:0:-VIDEOS_PER_HELD_OUT])
+    return (
+        tuple(recording for recording in recordings if recording.name not in held),
+        tuple(recording for recording in recordings if recording.name in held),
     )

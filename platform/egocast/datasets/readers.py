@@ -3,14 +3,28 @@
 from pathlib import Path
 
 from egocast.core.errors import EgocastError, Problems
-from egocast.datasets.dataset import Dataset, DatasetSettings
+from egocast.datasets.dataset import Dataset, DatasetSettings, Split
+from egocast.datasets.egtea import read_egtea
+from egocast.datasets.epic import read_epic55, read_epic100
 from egocast.datasets.table import read_table
 from egocast.datasets.videos import VideoFolder
 
 
 def read_dataset(settings: DatasetSettings, problems: Problems) -> Dataset:
     """Read the annotations. No video is opened."""
-    return read_table(_annotations(settings), problems)
+    folder = _annotations(settings)
+    splits: set[Split] = set(settings.train_on)
+    if settings.evaluate_on != "holdout":
+        splits.add(settings.evaluate_on)
+    match settings.kind:
+        case "table":
+            return read_table(folder, problems)
+        case "epic100":
+            return read_epic100(folder, splits, problems)
+        case "epic55":
+            return read_epic55(folder, splits, settings.fold, problems)
+        case "egtea":
+            return read_egtea(folder, settings.fold, problems)
 
 
 def video_folder(settings: DatasetSettings) -> VideoFolder:

@@ -24,36 +24,48 @@ class Row:
     delimiter: str
 
 
-def read_rows(path: Path, required: Sequence[str], problems: Problems) -> Iterator[Row]:
-    """Yield the rows below the header that names the required columns, in any order and case."""
+def read_text(path: Path) -> str:
     try:
         text = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=1).best()
     except OSError as error:
         raise EgocastError(f"Cannot read {path}: {error.strerror}.") from error
     if text is None:
         raise EgocastError(f"{path} is not a text file; save it as CSV in UTF-8.")
+    return str(text)
+
+
+def read_rows(
+    path: Path, required: Sequence[str], problems: Problems, *, optional: Sequence[str] = ()
+) -> Iterator[Row]:
+    """Yield the rows below the header that names the required columns, in any order and case."""
     try:
-        yield from _rows(path, str(text), required, problems)
+        yield from _rows(path, read_text(path), required, optional, problems)
     except csv.Error as error:
         raise EgocastError(f"{path} is not a CSV file ({error}); check its quotes.") from error
 
 
-def _rows(path: Path, text: str, required: Sequence[str], problems: Problems) -> Iterator[Row]:
+def _rows(
+    path: Path, text: str, required: Sequence[str], optional: Sequence[str], problems: Problems
+) -> Iterator[Row]:
     delimiter, header_number, header = _find_header(path, text, required)
+    columns = {name: header.index(name) for name in (*required, *optional) if name in header}
     for number, cells in itertools.islice(_split(text, delimiter), header_number, None):
         origin = f"{path}, row {number}"
-        if any(cells[len(header) :]):
+        cells += [""] * (len(header) - len(cells))
+        wanted = {name: _clean(cells[index]) for name, index in columns.items()}
+        if any(map(str.strip, cells[len(header) :])):
             problems.add(
                 f"{origin}: {len(cells)} cells under {len(header)} columns; "
                 f"put quotes around a value that contains {delimiter!r}."
             )
-        elif any(cells) and [cell.lower() for cell in cells] != header:
-            yield Row(origin, dict(itertools.zip_longest(header, cells, fillvalue="")), delimiter)
+        # Blank rows are passed over, and so are the headers of tables that were joined.
+        elif any(wanted.values()) and any(cell.lower() != name for name, cell in wanted.items()):
+            yield Row(origin, wanted, delimiter)
 
 
 def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
     candidates = [
-        (delimiter, number, [cell.lower() for cell in cells])
+        (delimiter, number, [_clean(cell).lower() for cell in cells])
         for delimiter in DELIMITERS
         for number, cells in itertools.islice(_split(text, delimiter), MOST_ROWS_ABOVE_HEADER)
     ]
@@ -72,5 +84,8 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
 
 def _split(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    for number, cells in enumerate(rows, start=1):
-        yield number, [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in cells]
+    return enumerate(rows, start=1)
+
+
+def _clean(cell: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(cell.split()))

@@ -2,7 +2,12 @@
 
 import re
 
+from egocast.core.actions import Span
+from egocast.core.errors import Problems
+from egocast.datasets.sheets import Row
+
 TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,2})?)(?: ?s)?", re.I)
+THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 def parse_seconds(text: str) -> float | None:
@@ -10,8 +15,39 @@ def parse_seconds(text: str) -> float | None:
     match = TIME.fullmatch(text.replace(",", "."))
     if not match:
         return None
-    hours, minutes, seconds = (float(part or 0) for part in match.groups())
+    hours, minutes, seconds = map(float, match.groups("0"))
     if (match[2] and seconds >= 60) or (match[1] and minutes >= 60):
         return None
     # Rounding makes 1:02.3 the very same number as 62.3.
     return round(3600 * hours + 60 * minutes + seconds, 6)
+
+
+def read_span(row: Row, start_column: str, stop_column: str, problems: Problems) -> Span | None:
+    """Return a row's start and stop, or add to `problems` what is wrong with them."""
+    start, stop = _time(row, start_column, problems), _time(row, stop_column, problems)
+    if start is None or stop is None:
+        return None
+    if stop <= start:
+        problems.add(
+            f"{row.origin}: {stop_column} is {row.cells[stop_column]}, but {start_column} is "
+            f"{row.cells[start_column]}; a segment must stop after it starts."
+        )
+        return None
+    return start, stop
+
+
+def _time(row: Row, column: str, problems: Problems) -> float | None:
+    text = row.cells[column]
+    if row.delimiter == "," and THOUSANDS.fullmatch(text):
+        problems.add(
+            f"{row.origin}: {column} is {text!r}, which can be read two ways; "
+            f"write {text.replace(',', '.')} or {text.replace(',', '')}."
+        )
+        return None
+    seconds = parse_seconds(text)
+    if seconds is None:
+        problems.add(
+            f"{row.origin}: {column} is {text!r}; use seconds from the video's start, "
+            "such as 62.5, or 00:01:02.50."
+        )
+    return seconds

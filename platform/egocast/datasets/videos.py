@@ -1,18 +1,20 @@
 """Finding the file that a dataset means by a video's name."""
 
 import os
+import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterator
+from pathlib import Path
 
-from egocast.core.actions import Recording
-from egocast.core.errors import EgocastError, Problems, did_you_mean
+from egocast.core.errors import EgocastError, did_you_mean
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
     | {".mxf", ".ogv", ".ts", ".webm", ".wmv"}
 )
+NUMBERED_FRAME = re.compile(r"(?:frame|img|image)?_?(\d+)\.(?:jpe?g|png)", re.I)
+# A folder of frames is known by its first files, so that millions need not be listed.
+FRAMES_TO_RECOGNISE = 1000
 
 
 def video_name(text: str) -> str:
@@ -23,7 +25,7 @@ def video_name(text: str) -> str:
 
 
 class VideoFolder:
-    """The videos at any depth of a folder, each known by every ending of its path."""
+    """The videos and folders of frames at any depth, each known by every ending of its path."""
 
     def __init__(self, folder: Path) -> None:
         if not folder.is_dir():
@@ -32,26 +34,51 @@ class VideoFolder:
             )
         self.folder = folder
         self.paths: dict[str, list[Path]] = {}
-        for parent, _, files in os.walk(folder, followlinks=True):
-            for path in (Path(parent, file) for file in sorted(files)):
-                if path.suffix.lower() in VIDEO_SUFFIXES:
-                    name = video_name(path.relative_to(folder.parent).as_posix())
-                    parts = PurePosixPath(name.casefold()).parts
-                    for depth in range(len(parts)):
-                        self.paths.setdefault("/".join(parts[depth:]), []).append(path)
+        for path in sorted(_walk(folder, seen=set())):
+            parts = video_name(path.relative_to(folder.parent).as_posix()).casefold().split("/")
+            for depth in range(len(parts)):
+                self.paths.setdefault("/".join(parts[depth:]), []).append(path)
 
-    def locate(self, recordings: Iterable[Recording], problems: Problems) -> list[Recording]:
-        """Return the recordings that have exactly one file, with their paths."""
-        located = []
-        for recording in recordings:
-            name = recording.name.casefold()
-            where = f"{recording.segments[0].origin}: video is {recording.name!r}"
-            match self.paths.get(name, []):
-                case [path]:
-                    located.append(replace(recording, path=path))
-                case []:
-                    hint = did_you_mean(name, self.paths) or " Add it, or remove its rows."
-                    problems.add(f"{where}, but {self.folder} holds no such video.{hint}")
-                case [first, second, *_]:
-                    problems.add(f"{where}, which fits both {first} and {second}; rename one.")
-        return located
+    def __contains__(self, name: str) -> bool:
+        return name.casefold() in self.paths
+
+    def find(self, name: str, origin: str) -> Path:
+        """Return the one video of this name. A video beats frames, and RGB frames beat others."""
+        found = self.paths.get(name.casefold(), [])
+        videos = [path for path in found if path.is_file()]
+        rgb = [path for path in found if "rgb" in path.relative_to(self.folder).as_posix()]
+        match videos or rgb or found:
+            case [path]:
+                return path
+            case [first, second, *_]:
+                raise EgocastError(
+                    f"{origin}: video is {name!r}, which fits both {first} and {second}; "
+                    f"rename one."
+                )
+            case _:
+                hint = did_you_mean(name.casefold(), self.paths)
+                raise EgocastError(
+                    f"{origin}: video is {name!r}, but {self.folder} holds no such video; "
+                    f"add it, or remove its rows.{hint}"
+                )
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    if folder.resolve() in seen or not os.access(folder, os.R_OK):
+        return
+    seen.add(folder.resolve())
+    frames = 0
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.startswith("."):
+                continue
+            if NUMBERED_FRAME.fullmatch(entry.name):
+                frames += 1
+                if frames == FRAMES_TO_RECOGNISE:
+                    break
+            elif entry.is_dir():
+                yield from _walk(Path(entry), seen)
+            elif os.path.splitext(entry.name)[1].lower() in VIDEO_SUFFIXES:
+                yield Path(entry)
+    if frames:
+        yield folder

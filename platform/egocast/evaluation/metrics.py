@@ -3,33 +3,44 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
+from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
+from torch import Tensor
 
 from egocast.core.actions import Action, Future
+from egocast.datasets.dataset import Subsets
 from egocast.evaluation.tables import PARTS
 from egocast.recognition.recognitions import Recognitions
 
 
-def accuracies(recognitions: Recognitions, truth: Sequence[Action]) -> dict[str, float]:
-    """Return top-1, top-5 and mean class accuracy of verbs, nouns and actions."""
-    pairs = torch.tensor(truth)
+def accuracies(
+    recognitions: Recognitions, truth: Sequence[Action], videos: Sequence[str], subsets: Subsets
+) -> dict[str, float]:
+    """Return top-1, top-5 and mean class accuracy, and top-1 on each subset that has a segment."""
+    pairs = np.array(truth)
     verbs, nouns, _ = recognitions.ranking_scores()
     hits = {
-        "verb": verbs.argsort(dim=1, descending=True, stable=True)[:, :5] == pairs[:, :1],
-        "noun": nouns.argsort(dim=1, descending=True, stable=True)[:, :5] == pairs[:, 1:],
-        "action": (recognitions.ranked[:, :5] == pairs[:, None]).all(-1),
+        "verb": _top5(verbs) == pairs[:, :1],
+        "noun": _top5(nouns) == pairs[:, 1:],
+        "action": (recognitions.ranked[:, :5].numpy() == pairs[:, None]).all(-1),
     }
+    tail = {
+        "verb": np.isin(pairs[:, 0], subsets.tail_verbs),
+        "noun": np.isin(pairs[:, 1], subsets.tail_nouns),
+    }
+    tail["action"] = tail["verb"] | tail["noun"]
+    unseen = np.isin(videos, subsets.unseen_videos)
     metrics = {}
     for part in PARTS:
-        top1, top5 = hits[part][:, 0].numpy(), hits[part].any(1).numpy()
+        top1 = hits[part][:, 0]
         _, classes = np.unique(_symbols(truth, part), return_inverse=True)
-        metrics[f"{part}_top1"] = float(top1.mean())
-        metrics[f"{part}_top5"] = float(top5.mean())
-        metrics[f"{part}_mean_class"] = float(
-            (np.bincount(classes, top1) / np.bincount(classes)).mean()
-        )
-    return metrics
+        metrics[f"{part}_top1"] = top1.mean()
+        metrics[f"{part}_top5"] = hits[part].any(1).mean()
+        metrics[f"{part}_mean_class"] = (np.bincount(classes, top1) / np.bincount(classes)).mean()
+        for name, rows in (("unseen", unseen), ("tail", tail[part])):
+            if rows.any():
+                metrics[f"{name}/{part}_top1"] = top1[rows].mean()
+    return {name: float(value) for name, value in metrics.items()}
 
 
 def edit_distances(
@@ -45,6 +56,10 @@ def edit_distances(
         )
         for part in PARTS
     }
+
+
+def _top5(scores: Tensor) -> NDArray[np.int64]:
+    return scores.topk(min(5, scores.shape[1])).indices.numpy()
 
 
 def _closest(futures: Sequence[Future], truth: Future, part: str) -> float:

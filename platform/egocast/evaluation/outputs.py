@@ -4,7 +4,9 @@ import csv
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from egocast.core.actions import Future, Taxonomy
 from egocast.recognition.recognitions import Recognitions
@@ -33,6 +35,14 @@ def write_recognitions(
         for (video, start, stop), action, score in rows:
             verb, noun = taxonomy.names(action).values()
             writer.writerow([_as_text(video), start, stop, _as_text(verb), _as_text(noun), score])
+
+
+def write_scores(path: Path, recognitions: Recognitions, taxonomy: Taxonomy) -> None:
+    """Write every score, in the rows of the recognitions, with the names of the classes."""
+    arrays: dict[str, Any] = {
+        name: tensor.numpy() for name, tensor in recognitions.tensors().items()
+    }
+    np.savez(path, verb_names=taxonomy.verbs, noun_names=taxonomy.nouns, **arrays)
 
 
 def write_forecasts(

@@ -1,16 +1,15 @@
 """Opening a video, and what can be known of it without decoding it all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from egocast.core.actions import Segment
-from egocast.core.errors import Problems, VideoError
+from egocast.core.errors import VideoError
 
 OVERRUN_SECONDS = 0.5
 
@@ -21,6 +20,8 @@ class VideoInfo:
     """The timestamp of the first frame, which is time zero."""
     duration_seconds: float
     has_sound: bool
+    frame_rate: float | None = None
+    """Given for a folder of frames, which have no timestamps."""
 
 
 @contextmanager
@@ -59,18 +60,3 @@ def probe(path: Path) -> VideoInfo:
             duration_seconds=round(float((end - first.pts) * track.time_base), 3),
             has_sound=any(track.codec_context for track in container.streams.audio),
         )
-
-
-def fit_segments(
-    segments: Sequence[Segment], path: Path, info: VideoInfo, problems: Problems
-) -> tuple[Segment, ...]:
-    """Cut segments that slightly overrun a video's end, and report those that lie further out."""
-    end = info.duration_seconds
-    for segment in segments:
-        if segment.start_seconds >= end or segment.stop_seconds > end + OVERRUN_SECONDS:
-            problems.add(
-                f"{segment.origin}: the segment runs from {segment.start_seconds:g} to "
-                f"{segment.stop_seconds:g} s, but {path.name} ends at {end:g} s; "
-                "use times within it."
-            )
-    return tuple(replace(each, stop_seconds=min(each.stop_seconds, end)) for each in segments)

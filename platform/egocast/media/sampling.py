@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,43 +11,14 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from egocast.core.errors import VideoError
+from egocast.media.clips import FrameRequest, Frames, Sound, SoundRequest, upright_pixels
+from egocast.media.frame_folders import sample_frames
 from egocast.media.probe import OVERRUN_SECONDS, VideoInfo, open_video
 
 # Tables and containers round their times, usually to a millisecond.
 TOLERANCE_SECONDS = 0.001
 # Sound is taken as continuous unless its timestamps jump by more than this.
 SOUND_JUMP_SECONDS = 0.02
-
-
-@dataclass(frozen=True)
-class FrameRequest:
-    seconds: NDArray[np.float64]
-    """(clips, frames): the time of each frame, rising within a clip."""
-    height: int
-    width: int
-
-
-@dataclass(frozen=True)
-class SoundRequest:
-    spans: NDArray[np.float64]
-    """(clips, 2): the start and stop of each clip."""
-    sample_rate: int
-    samples: int
-    """The length of every clip. A shorter span is followed by silence."""
-
-
-@dataclass(frozen=True)
-class Frames:
-    clip: int
-    pixels: NDArray[np.uint8]
-    """(frames, height, width, rgb), upright."""
-
-
-@dataclass(frozen=True)
-class Sound:
-    clip: int
-    samples: NDArray[np.float32]
-    """(samples,), mono."""
 
 
 def sample(
@@ -58,6 +28,9 @@ def sample(
 
     A clip of sound that lies wholly outside the sound track is not yielded.
     """
+    if frames and info.frame_rate:
+        yield from sample_frames(path, info.frame_rate, frames)
+        return
     with open_video(path) as (container, track):
         track.thread_type = "AUTO"
         samplers: dict[av.stream.Stream, _FrameSampler | _SoundSampler] = {}
@@ -110,19 +83,11 @@ class _FrameSampler:
         pixels = None
         while self.on_screen and self.waiting and self.waiting[0][0] < until_seconds:
             if pixels is None:
-                pixels = self._upright_pixels(self.on_screen)
+                pixels = upright_pixels(self.on_screen, self.request, self.reformatter)
             _, clip = self.waiting.popleft()
             self.unfinished.setdefault(clip, []).append(pixels)
             if len(self.unfinished[clip]) == self.request.seconds.shape[1]:
                 yield Frames(clip, np.stack(self.unfinished.pop(clip)))
-
-    def _upright_pixels(self, frame: av.VideoFrame) -> NDArray[np.uint8]:
-        quarter_turns = round(frame.rotation / 90)
-        width, height = self.request.width, self.request.height
-        if quarter_turns % 2:
-            width, height = height, width
-        scaled = self.reformatter.reformat(frame, width, height, "rgb24", interpolation="AREA")
-        return np.rot90(np.asarray(scaled.to_ndarray(), dtype=np.uint8), quarter_turns)
 
 
 class _SoundSampler:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-Span = tuple[float, float]
+from egocast.core.actions import Span
 
 
 def clip_spans(segments: Sequence[Span], clips: int, clip_seconds: float) -> NDArray[np.float64]:

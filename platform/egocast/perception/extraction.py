@@ -1,8 +1,7 @@
 """From a video and its segments to features, in one pass."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,11 @@ from torch import Tensor
 
 from egocast.core.progress import Report, Update
 from egocast.core.settings import Precision
-from egocast.media.probe import VideoInfo
-from egocast.media.sampling import FrameRequest, Frames, Sound, SoundRequest, sample
+from egocast.media.clips import FrameRequest, Frames, Sound, SoundRequest
+from egocast.media.footage import Footage
+from egocast.media.sampling import sample
 from egocast.perception.audio import AudioEncoder
-from egocast.perception.clips import Span, clip_spans, frame_times
+from egocast.perception.clips import clip_spans, frame_times
 from egocast.perception.features import Features, Modality, Track
 from egocast.perception.settings import FeatureSettings
 from egocast.perception.video import VideoEncoder
@@ -42,15 +42,10 @@ class Extractor:
         return AudioEncoder(self.models["audio"], self.settings.clip_seconds, self.precision)
 
     def extract(
-        self,
-        path: Path,
-        info: VideoInfo,
-        segments: Sequence[Span],
-        modalities: Collection[Modality],
-        report: Report,
+        self, footage: Footage, modalities: Collection[Modality], report: Report
     ) -> Features:
         """Encode each segment's clips, reporting a unit of progress per segment and modality."""
-        clips, seconds = self.settings.clips, self.settings.clip_seconds
+        segments, clips, seconds = footage.spans, self.settings.clips, self.settings.clip_seconds
         shape = (len(segments), clips)
         frames = sound = None
         tracks: dict[Modality, _GrowingTrack] = {}
@@ -71,7 +66,7 @@ class Extractor:
                 audio, (*shape, audio.feature_width), batch_size, report
             )
 
-        for taken in sample(path, info, frames, sound):
+        for taken in sample(footage.path, footage.info, frames, sound):
             match taken:
                 case Frames(clip, pixels):
                     tracks["video"].add(clip, pixels)

@@ -1,8 +1,8 @@
 """Which encoders turn segments into features, and what they are shown."""
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
-from egocast.core.settings import Settings
+from egocast.core.settings import AbsolutePath, Settings
 
 
 class FeatureSettings(Settings):
@@ -15,3 +15,11 @@ class FeatureSettings(Settings):
     clip_seconds: float = Field(1.0, ge=0.1, le=30)
     frame_size: tuple[PositiveInt, PositiveInt] | None = None
     """Height and width that whole frames are scaled to. Unset, the backbone's own size."""
+    path: AbsolutePath | None = None
+    """A folder of features to use instead of videos: HDF5 files, or an array per video."""
+    window: PositiveInt | None = None
+    """For an array per video: the frames that each row covers."""
+    stride: PositiveInt | None = None
+    """For an array per video: the frames from one row to the next."""
+    frame_rate: PositiveFloat = 30
+    """For an array per video: the rate at which `window` and `stride` count frames."""

@@ -10,13 +10,14 @@ from egocast.anticipation.forecaster import Forecaster, Past
 from egocast.anticipation.loading import ForecasterSpec, load_forecaster
 from egocast.core.actions import Action, Taxonomy
 from egocast.core.compute import current_device, resolve_precision
+from egocast.core.errors import EgocastError
 from egocast.core.progress import Report, Update, ignore
 from egocast.core.settings import PrecisionSetting, Settings
 from egocast.core.windows import ForecastSettings
+from egocast.media.footage import Footage
 from egocast.perception.extraction import Extractor
 from egocast.perception.features import Modality
 from egocast.perception.settings import FeatureSettings
-from egocast.pipeline.footage import Footage
 from egocast.pipeline.prediction import NamedAction, Prediction, TimedAction
 from egocast.recognition.recognizer import Recognizer
 from egocast.recognition.settings import RescoringSettings
@@ -70,15 +71,17 @@ class Pipeline:
 
     def predict(self, footage: Footage, report: Report = ignore) -> Prediction:
         """Recognise each segment, and forecast what follows the last."""
+        if not self.spec.encoders:
+            raise EgocastError(
+                "This pipeline was trained on imported features, so it has no encoder for video."
+            )
         if not footage.spans:
             return Prediction(actions=[], futures=[])
         modalities = [
             name for name in self.spec.encoders if name == "video" or footage.info.has_sound
         ]
         report(Update(total=len(footage.spans) * len(modalities)))
-        features = self.extractor.extract(
-            footage.path, footage.info, footage.spans, modalities, report
-        )
+        features = self.extractor.extract(footage, modalities, report)
         recognitions = self.recognizer.recognize(features, len(footage.spans))
         rows = zip(footage.spans, recognitions.actions, recognitions.scores, strict=True)
         actions = [

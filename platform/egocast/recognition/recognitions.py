@@ -24,6 +24,8 @@ class Recognitions:
     """(segments, ranks, 2) verb and noun ids. The answer is first, even if it is less probable."""
     probabilities: Tensor
     """(segments, ranks), of the ranked actions."""
+    attention: Tensor | None = None
+    """(segments, heads, modalities, window): where MTCN's summary tokens looked."""
 
     @classmethod
     def from_scores(
@@ -58,9 +60,13 @@ class Recognitions:
             _promote(self.probabilities, torch.zeros_like(verb_ids)),
         )
 
+    def tensors(self) -> dict[str, Tensor]:
+        return {
+            name: tensor.contiguous() for name, tensor in vars(self).items() if tensor is not None
+        }
+
     def save(self, folder: Path) -> None:
-        tensors = {name: tensor.contiguous() for name, tensor in vars(self).items()}
-        save_file(tensors, folder / "recognitions.safetensors")
+        save_file(self.tensors(), folder / "recognitions.safetensors")
 
     @classmethod
     def load(cls, folder: Path) -> "Recognitions":
@@ -69,4 +75,4 @@ class Recognitions:
 
 def _promote(scores: Tensor, columns: Tensor) -> Tensor:
     best_other = scores.scatter(1, columns[:, None], 0).amax(1, keepdim=True)
-    return scores.scatter_reduce(1, columns[:, None], best_other + 1e-5, "amax")
+    return scores.scatter_reduce(1, columns[:, None], best_other * 1.001, "amax")

@@ -47,22 +47,29 @@ def rescore(
     *,
     beams: int,
     precision: Precision,
+    truth: Tensor | None = None,
     report: Report = ignore,
 ) -> Beams:
     """Find and score the beams of each of (windows, window) rows of `scores`.
 
-    A window that repeats a segment, at a video's edge, is left to MTCN alone.
+    A window that repeats a segment, at a video's edge, is left to MTCN alone. Given the
+    rows' true labels, only the target is searched, between its true neighbours.
     """
     found = []
     for batch in contexts.split(WINDOWS_PER_BATCH):
-        sequences, mtcn = beam_search(model.heads, scores[batch], beams)
+        if truth is None:
+            sequences, mtcn = beam_search(model.heads, scores[batch], beams)
+        else:
+            candidates, mtcn = model.heads.best(scores[batch[:, model.spec.target]], beams)
+            sequences = truth[batch][:, None].repeat(1, mtcn.shape[1], 1, 1)
+            sequences[:, :, model.spec.target] = candidates
         targets = sequences[:, :, model.spec.target]
         is_whole = (batch[:, 1:] != batch[:, :-1]).all(1)
         # Where all beams agree on the target, the language model cannot change it.
         contested = is_whole & (targets != targets[:, :1]).flatten(1).any(1)
         language = torch.zeros_like(mtcn)
         if contested.any():
-            with autocast(precision):
+            with autocast(model.spec.settings.precision(precision)):
                 likelihood = model.log_likelihood(sequences[contested].flatten(0, 1))
             language[contested] = likelihood.view(-1, mtcn.shape[1])
         found.append(Beams(targets, mtcn, language))

@@ -27,7 +27,7 @@ def score_windows(
     model: MTCN, features: Features, windows: Indices, precision: Precision, report: Report = ignore
 ) -> WindowScores:
     """Score the target of each of (windows, window) segment numbers."""
-    with autocast(precision):
+    with autocast(model.spec.settings.precision(precision)):
         projected, present = _project(model, features, int(windows.max()) + 1)
         _, modalities, clips, _ = projected.shape
         batch_size = max(1, TOKENS_PER_BATCH // (windows.shape[1] * modalities * clips))

@@ -4,8 +4,10 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from egocast.core.settings import Dropout, Fraction, Settings
+from egocast.core.settings import AbsolutePath, Dropout, Fraction, Precision, Settings
 from egocast.training.recipe import Recipe
+
+NARROWEST_IN_BF16 = 256
 
 
 class TransformerSettings(Recipe):
@@ -17,6 +19,12 @@ class TransformerSettings(Recipe):
     feedforward: PositiveInt = 256
     dropout: Dropout = 0.1
     input_dropout: Dropout = 0.1
+    checkpoint: AbsolutePath | None = None
+    """A checkpoint in the format of MTCN's authors, to use instead of training."""
+
+    def precision(self, wanted: Precision) -> Precision:
+        """A narrow model is no faster in bf16, and a checkpoint must give its authors' results."""
+        return "fp32" if self.width < NARROWEST_IN_BF16 or self.checkpoint else wanted
 
     @model_validator(mode="after")
     def _heads_share_the_width(self) -> Self:
@@ -81,3 +89,5 @@ class RescoringSettings(Settings):
     """λ: the weight of the action language model. MTCN gets the rest."""
     beams: PositiveInt = 10
     """K: how many sequences are rescored."""
+    neighbours: Literal["recognized", "labels"] = "recognized"
+    """`labels` shows the language model the true neighbours, which gives an upper bound."""

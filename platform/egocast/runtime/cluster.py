@@ -30,7 +30,6 @@ EMBEDDED = {
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "AWS_EC2_METADATA_DISABLED": "true",
     "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
-    "RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal"),
 }
 OBJECT_STORE_BYTES = 512 * 2**20  # Features travel as files, so little passes through it.
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from egocast.pipeline.footage import Footage
+from egocast.pipeline.footage import read_footage
 from egocast.pipeline.pipeline import Pipeline
 
 
@@ -14,7 +14,7 @@ class PipelineModel:
 
     def predict(self, model_input: Mapping[str, str]) -> dict[str, Any]:
         """Answer `{"video": path, "segments": path}` as `egocast predict --json` does."""
-        footage = Footage.read(Path(model_input["video"]), Path(model_input["segments"]))
+        footage = read_footage(Path(model_input["video"]), Path(model_input["segments"]))
         return self.pipeline.predict(footage).to_dict()
 
 

@@ -1,6 +1,7 @@
 """The stages that train a forecaster and apply it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import torch
@@ -120,35 +121,45 @@ def recognize_pasts(
     (work.folder / "pasts.json").write_bytes(PASTS.dump_json(pasts))
 
 
+@dataclass(frozen=True)
+class Queries:
+    """The forecasts that are asked of a forecaster."""
+
+    pasts: Artifact | Sequence[Sequence[tuple[Action, ...]]]
+    """Each recording's pasts, or the artifact that has them."""
+    training_videos: Sequence[int | None]
+    """Which training video each recording is also part of, if any."""
+    taxonomy: Taxonomy
+    protocol: ForecastSettings
+    precision: Precision
+
+    def load(self) -> list[Past]:
+        pasts = self.pasts
+        if isinstance(pasts, Artifact):
+            pasts = PASTS.validate_json((pasts.folder / "pasts.json").read_bytes())
+        videos = zip(pasts, self.training_videos, strict=True)
+        return [Past(actions, number) for video, number in videos for actions in video]
+
+
 def _forecast(
     work: Work,
-    *,
+    queries: Queries,
     forecasters: Sequence[ForecasterSpec],
     parts: Mapping[str, Artifact],
-    pasts: Artifact | Sequence[Sequence[tuple[Action, ...]]],
-    training_videos: Sequence[int | None],
-    taxonomy: Taxonomy,
-    protocol: ForecastSettings,
-    precision: Precision,
 ) -> None:
-    """Give each recording's pasts to each forecaster."""
-    if isinstance(pasts, Artifact):
-        pasts = PASTS.validate_json((pasts.folder / "pasts.json").read_bytes())
-    queries = [
-        Past(actions, training_video)
-        for video, training_video in zip(pasts, training_videos, strict=True)
-        for actions in video
-    ]
+    pasts = queries.load()
     folders = {name: part.folder for name, part in parts.items()}
-    work.report(Update(total=len(queries) * len(forecasters)))
+    work.report(Update(total=len(pasts) * len(forecasters)))
     forecasts: dict[str, list[Forecast]] = {}
     for spec in forecasters:
         if isinstance(spec, PALMSpec):
             spec.llm.fetch()
-        load = partial(load_forecaster, spec, folders, taxonomy, protocol, precision)
+        load = partial(
+            load_forecaster, spec, folders, queries.taxonomy, queries.protocol, queries.precision
+        )
         # Starting a worker would take longer than repeating every past.
         executor = InlineExecutor() if isinstance(spec, RepeatSpec) else work.executor
-        forecasts[spec.kind] = executor.map(load, _ask, queries, work.report)
+        forecasts[spec.kind] = executor.map(load, _ask, pasts, work.report)
     (work.folder / "forecasts.json").write_bytes(FORECASTS.dump_json(forecasts))
 
 

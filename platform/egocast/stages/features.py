@@ -1,20 +1,17 @@
 """The features stage, which makes an artifact per video and modality."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
 
-from egocast.core.actions import Recording
 from egocast.core.errors import Problems, VideoError
 from egocast.core.progress import Report, Update
 from egocast.core.settings import Precision
-from egocast.media.probe import VideoInfo
-from egocast.perception.clips import Span
+from egocast.media.footage import Footage
 from egocast.perception.extraction import Extractor
 from egocast.perception.features import Features, Modality, Track
+from egocast.perception.imports import Source
 from egocast.perception.settings import FeatureSettings
-from egocast.stages.executor import Executor
+from egocast.stages.executor import Executor, Item, Model
 from egocast.stages.stage import Stage
 from egocast.storage.artifacts import Artifact, Store
 from egocast.storage.pretrained import Pretrained
@@ -33,79 +30,108 @@ class StoredFeatures:
         return {name: Track.load(artifact.folder) for name, artifact in self.tracks.items()}
 
 
-@dataclass(frozen=True)
-class _Extraction:
-    path: Path
-    info: VideoInfo
-    spans: Sequence[Span]
-    tracks: dict[Modality, Artifact]
-
-
 def extract_features(
     store: Store,
-    recordings: Sequence[Recording],
-    videos: Mapping[Path, VideoInfo],
+    recordings: Sequence[Sequence[Footage]],
     *,
     settings: FeatureSettings,
     encoders: Mapping[Modality, Pretrained],
     precision: Precision,
 ) -> tuple[Stage, list[StoredFeatures]]:
-    """Return the stage, and where it will put each recording's features."""
+    """Return the stage, and where it will put the features of each recording's footage."""
 
-    def describe(recording: Recording) -> _Extraction:
-        path, spans = recording.video_path, recording.spans
-        shared = (
-            VERSION,
-            store.digest(path),
-            spans,
-            settings.clips,
-            settings.clip_seconds,
-            precision,
-        )
+    def describe(pieces: Sequence[Footage]) -> StoredFeatures:
+        content = [(store.digest(each.path), each.info.frame_rate, each.spans) for each in pieces]
+        shared = (VERSION, content, settings.clips, settings.clip_seconds, precision)
         tracks = {
             name: store.artifact(
                 "features", *shared, name, model, settings.frame_size if name == "video" else None
             )
             for name, model in encoders.items()
-            if name == "video" or videos[path].has_sound
+            if name == "video" or any(each.info.has_sound for each in pieces)
         }
-        return _Extraction(path, videos[path], spans, tracks)
+        return StoredFeatures(sum(len(each.spans) for each in pieces), tracks)
 
-    extractions = [describe(recording) for recording in recordings]
+    def load() -> Extractor:
+        return Extractor(settings, encoders, precision)
+
+    stored = [describe(pieces) for pieces in recordings]
+    return _stage(stored, recordings, load, _extract, list(encoders.values())), stored
+
+
+def import_features(
+    store: Store, recordings: Sequence[Mapping[Modality, Source]], lengths: Sequence[int]
+) -> tuple[Stage, list[StoredFeatures]]:
+    """Like `extract_features`, for features made elsewhere. They are copied a video at a time."""
+    digests = {
+        path: store.digest(path)
+        for path in {each.path for video in recordings for each in video.values()}
+    }
+    stored = [
+        StoredFeatures(
+            length,
+            {
+                name: store.artifact(
+                    "features", VERSION, vars(source) | {"path": digests[source.path]}
+                )
+                for name, source in sources.items()
+            },
+        )
+        for sources, length in zip(recordings, lengths, strict=True)
+    ]
+    return _stage(stored, recordings, lambda: None, _import, models=[]), stored
+
+
+def _stage(
+    stored: Sequence[StoredFeatures],
+    inputs: Sequence[Item],
+    load: Callable[[], Model],
+    make: Callable[[Model, Item, Sequence[Modality], Report], Features],
+    models: Sequence[Pretrained],
+) -> Stage:
+    def store_video(model: Model, video: tuple[Item, StoredFeatures], report: Report) -> str | None:
+        """A damaged video is reported, and does not stop the others."""
+        item, place = video
+        try:
+            features = make(model, item, list(place.tracks), report)
+        except VideoError as error:
+            return str(error)
+        for name, artifact in place.tracks.items():
+            with artifact.write() as folder:
+                features[name].save(folder)
+        return None
 
     def build(executor: Executor, report: Report) -> None:
-        undone = (
-            replace(
-                each,
-                tracks={name: track for name, track in each.tracks.items() if not track.exists},
-            )
-            for each in extractions
-        )
+        missing = [
+            (item, replace(place, tracks=tracks))
+            for item, place in zip(inputs, stored, strict=True)
+            if (tracks := {name: track for name, track in place.tracks.items() if not track.exists})
+        ]
         # The longest go first, so that no worker is left with a long one at the end.
-        missing = sorted(
-            (each for each in undone if each.tracks), key=lambda each: -len(each.spans)
-        )
-        for name in {name for each in missing for name in each.tracks}:
-            encoders[name].fetch()
-        report(Update(total=sum(len(each.spans) * len(each.tracks) for each in missing)))
-        load = partial(Extractor, settings, encoders, precision)
+        missing.sort(key=lambda video: -video[1].num_segments)
+        for model in models:
+            model.fetch()
+        report(Update(total=sum(place.num_segments * len(place.tracks) for _, place in missing)))
         problems = Problems()
-        for failure in filter(None, executor.map(load, _extract, missing, report)):
+        for failure in filter(None, executor.map(load, store_video, missing, report)):
             problems.add(failure)
         problems.raise_if_any()
 
-    artifacts = tuple(track for each in extractions for track in each.tracks.values())
-    stored = [StoredFeatures(len(each.spans), each.tracks) for each in extractions]
-    return Stage("features", artifacts, build), stored
+    return Stage(
+        "features", tuple(track for each in stored for track in each.tracks.values()), build
+    )
 
 
-def _extract(extractor: Extractor, video: _Extraction, report: Report) -> str | None:
-    """Store one video's features. A damaged video is reported, and does not stop the others."""
-    try:
-        features = extractor.extract(video.path, video.info, video.spans, video.tracks, report)
-    except VideoError as error:
-        return str(error)
-    for name, artifact in video.tracks.items():
-        with artifact.write() as folder:
-            features[name].save(folder)
-    return None
+def _extract(
+    extractor: Extractor, pieces: Sequence[Footage], modalities: Sequence[Modality], report: Report
+) -> Features:
+    parts = [extractor.extract(footage, modalities, report) for footage in pieces]
+    return {name: Track.join([part[name] for part in parts]) for name in modalities}
+
+
+def _import(
+    _: None, sources: Mapping[Modality, Source], modalities: Sequence[Modality], report: Report
+) -> Features:
+    features = {name: sources[name].read() for name in modalities}
+    report(Update(advance=sum(len(track.present) for track in features.values())))
+    return features

@@ -1,6 +1,7 @@
 """The stages that train a recogniser and apply it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,8 +15,9 @@ from egocast.core.settings import Precision
 from egocast.core.windows import Indices, context_windows
 from egocast.recognition.action_lm import ActionLM, ActionLMSpec, load_action_lm
 from egocast.recognition.action_lm_training import ActionLMObjective, count_ngrams
+from egocast.recognition.checkpoints import Checkpoint
 from egocast.recognition.heads import Heads
-from egocast.recognition.mtcn import MTCN
+from egocast.recognition.mtcn import MTCN, MTCNSpec
 from egocast.recognition.mtcn_training import MTCNObjective
 from egocast.recognition.recognitions import Recognitions
 from egocast.recognition.rescoring import Beams, rescore
@@ -24,6 +26,7 @@ from egocast.recognition.settings import MTCNSettings
 from egocast.stages.features import StoredFeatures
 from egocast.stages.stage import Work, stage
 from egocast.storage.artifacts import Artifact
+from egocast.storage.weights import save_network
 from egocast.training.loop import fit
 
 Labels = Sequence[Sequence[Action]]
@@ -44,7 +47,14 @@ def train_mtcn(
     def objective() -> MTCNObjective:
         return MTCNObjective(settings, heads, [video.load() for video in features], actions)
 
-    train = partial(fit, objective, work.folder, recipe=settings, seed=seed, precision=precision)
+    train = partial(
+        fit,
+        objective,
+        work.folder,
+        recipe=settings,
+        seed=seed,
+        precision=settings.precision(precision),
+    )
     work.executor.train(train, work.report)
 
 
@@ -57,9 +67,43 @@ def train_action_lm(
         return
     objective = partial(ActionLMObjective, spec, actions)
     train = partial(
-        fit, objective, work.folder, recipe=spec.settings, seed=seed, precision=precision
+        fit,
+        objective,
+        work.folder,
+        recipe=spec.settings,
+        seed=seed,
+        precision=spec.settings.precision(precision),
     )
     work.executor.train(train, work.report)
+
+
+@stage("mtcn", version=1)
+def import_mtcn(work: Work, *, spec: MTCNSpec, digest: str) -> None:
+    """Convert the checkpoint that the settings name, and whose content has this digest."""
+    assert spec.settings.checkpoint
+    save_network(Checkpoint(spec.settings.checkpoint).mtcn(spec), spec, work.folder)
+
+
+@stage("action_lm", version=1)
+def import_action_lm(work: Work, *, spec: ActionLMSpec, digest: str) -> None:
+    assert spec.settings.checkpoint
+    save_network(Checkpoint(spec.settings.checkpoint).action_lm(spec), spec, work.folder)
+
+
+@stage("guesses", version=1)
+def guess_masked_actions(work: Work, *, action_lm: Artifact, heads: Heads, actions: Labels) -> None:
+    """Guess the target of each whole window from its true neighbours."""
+
+    def guess(model: ActionLM, video: Sequence[Action], report: Report) -> Tensor:
+        windows = heads.encode(video).unfold(0, model.spec.window, 1).mT
+        report(Update(advance=len(video)))
+        return model.guess_targets(windows)
+
+    work.report(Update(total=sum(map(len, actions))))
+    scores = work.executor.map(
+        partial(load_action_lm, action_lm.folder), guess, actions, work.report
+    )
+    Recognitions.from_scores(heads, torch.cat(scores)).save(work.folder)
 
 
 @stage("scores", version=1)
@@ -79,14 +123,28 @@ def score_segments(
 
 @stage("rescoring", version=1)
 def rescore_segments(
-    work: Work, *, action_lm: Artifact, scores: Artifact, beams: int, precision: Precision
+    work: Work,
+    *,
+    action_lm: Artifact,
+    scores: Artifact,
+    beams: int,
+    true_neighbours: Labels | None,
+    precision: Precision,
 ) -> None:
-    def find_beams(model: ActionLM, video: Tensor, report: Report) -> Beams:
-        contexts = torch.from_numpy(_windows(len(video), model.spec.window, model.spec.target))
-        return rescore(model, video, contexts, beams=beams, precision=precision, report=report)
+    def find_beams(
+        model: ActionLM, video: tuple[Tensor, Sequence[Action]], report: Report
+    ) -> Beams:
+        own, actions = video
+        contexts = torch.from_numpy(_windows(len(own), model.spec.window, model.spec.target))
+        truth = model.heads.encode(actions) if actions else None
+        return rescore(
+            model, own, contexts, beams=beams, precision=precision, truth=truth, report=report
+        )
 
     stored = _load(scores)
-    videos = [video.clone() for video in stored["scores"].split(stored["lengths"].tolist())]
+    # A view would take every video's scores along to the worker.
+    split = [video.clone() for video in stored["scores"].split(stored["lengths"].tolist())]
+    videos = list(zip(split, true_neighbours or [()] * len(split), strict=True))
     work.report(Update(total=len(stored["scores"])))
     load = partial(load_action_lm, action_lm.folder)
     _save(work.folder, Beams._fields, work.executor.map(load, find_beams, videos, work.report))
@@ -97,7 +155,9 @@ def fuse(
     work: Work, *, heads: Heads, scores: Artifact, beams: Artifact | None, weight: float
 ) -> None:
     answers = Beams(**_load(beams)).choose(weight) if beams else None
-    Recognitions.from_scores(heads, _load(scores)["scores"], answers).save(work.folder)
+    stored = _load(scores)
+    recognitions = Recognitions.from_scores(heads, stored["scores"], answers)
+    replace(recognitions, attention=stored["attention"]).save(work.folder)
 
 
 def _windows(num_segments: int, size: int, target: int) -> Indices:

@@ -4,12 +4,15 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from egocast.core.actions import Action, Future, Taxonomy
+from egocast.core.actions import Action, Future, Span, Taxonomy
+from egocast.datasets.dataset import Subsets
 from egocast.evaluation.metrics import accuracies, edit_distances
-from egocast.evaluation.outputs import Cut, Place, write_forecasts, write_recognitions
+from egocast.evaluation.outputs import Cut, Place, write_forecasts, write_recognitions, write_scores
+from egocast.perception.features import Track
 from egocast.pipeline.pipeline import PipelineSpec, save_pipeline
 from egocast.recognition.recognitions import Recognitions
 from egocast.stages.anticipation import load_forecasts
+from egocast.stages.features import StoredFeatures
 from egocast.stages.stage import Work, stage
 from egocast.storage.artifacts import Artifact
 
@@ -19,6 +22,8 @@ class RecognitionTest:
     recognitions: Artifact
     places: Sequence[Place]
     truth: Sequence[Action]
+    """Empty if the split has no labels."""
+    subsets: Subsets
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,10 @@ class ForecastTest:
 
 @stage("evaluation", version=1)
 def evaluate(
-    work: Work, *, taxonomy: Taxonomy, recognition: RecognitionTest, forecast: ForecastTest | None
+    work: Work,
+    taxonomy: Taxonomy,
+    recognition: RecognitionTest,
+    forecast: ForecastTest | None = None,
 ) -> None:
     metrics = _score_recognitions(work, taxonomy, recognition)
     if forecast:
@@ -44,20 +52,39 @@ def assemble_pipeline(work: Work, *, spec: PipelineSpec, parts: Mapping[str, Art
     save_pipeline(spec, {name: part.folder for name, part in parts.items()}, work.folder)
 
 
-def load_metrics(evaluation: Artifact) -> dict[str, float]:
-    return dict(json.loads((evaluation.folder / "metrics.json").read_text()))
+@stage("listing", version=1)
+def list_features(
+    work: Work, recordings: Sequence[tuple[str, Sequence[Span]]], features: Sequence[StoredFeatures]
+) -> None:
+    """Say which file holds the features of which segments, as paths within the store's home."""
+    home = work.folder.parents[3]
+    listing = [
+        {"name": name, "segments": spans}
+        | {
+            modality: Track.file(track.folder).relative_to(home).as_posix()
+            for modality, track in stored.tracks.items()
+        }
+        for (name, spans), stored in zip(recordings, features, strict=True)
+    ]
+    (work.folder / "features.json").write_text(json.dumps(listing))
 
 
 def _score_recognitions(work: Work, taxonomy: Taxonomy, test: RecognitionTest) -> dict[str, float]:
     recognitions = Recognitions.load(test.recognitions.folder)
     write_recognitions(work.folder / "recognitions.csv", test.places, recognitions, taxonomy)
-    return _grouped("recognition", accuracies(recognitions, test.truth))
+    write_scores(work.folder / "scores.npz", recognitions, taxonomy)
+    if not test.truth:
+        return {}
+    videos = [place.video for place in test.places]
+    return _grouped("recognition", accuracies(recognitions, test.truth, videos, test.subsets))
 
 
 def _score_forecasts(work: Work, taxonomy: Taxonomy, test: ForecastTest) -> dict[str, float]:
     (forecasts,) = load_forecasts(test.forecasts).values()
     futures = [forecast.futures for forecast in forecasts]
     write_forecasts(work.folder / "forecasts.jsonl", test.cuts, futures, taxonomy)
+    if not test.truth:
+        return {}
     metrics = _grouped("forecast", edit_distances(futures, test.truth))
     metrics["forecast/repaired"] = sum(each.repaired for each in forecasts) / sum(map(len, futures))
     for kind, forecasts in load_forecasts(test.baselines).items():

@@ -9,6 +9,7 @@ from typing import Concatenate, NamedTuple, ParamSpec
 from egocast.core.progress import Report, Update
 from egocast.stages.executor import Executor
 from egocast.storage.artifacts import Artifact, Store
+from egocast.storage.identity import identify
 
 Inputs = ParamSpec("Inputs")
 
@@ -30,6 +31,10 @@ class Stage:
     def artifact(self) -> Artifact:
         (only,) = self.artifacts
         return only
+
+    @property
+    def identity(self) -> str:
+        return self.artifact.identity if len(self.artifacts) == 1 else identify(self.artifacts)
 
     @property
     def is_done(self) -> bool:

@@ -82,6 +82,12 @@ class Store:
 
     def digest(self, path: Path) -> str:
         """Hash a file's content, reading it only if it has been touched since the last time."""
+        if path.is_dir():  # Frames, too many to read: their sizes and times stand for them.
+            with os.scandir(path) as entries:
+                files = [
+                    (file.name, file.stat().st_size, file.stat().st_ctime_ns) for file in entries
+                ]
+            return identify(sorted(files))
         stat = path.stat()
         # A program can put the modification time back, but not the change time.
         touched = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)

@@ -1,6 +1,6 @@
 """Reading a job from YAML and key=value overrides."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,7 @@ import yaml
 from pydantic import ValidationError
 
 from egocast.core.errors import EgocastError, Problems, did_you_mean
-from egocast.stages.job import Job, flatten
+from egocast.planning.job import Job, flatten
 
 Overrides = Mapping[str, object] | Iterable[str]
 
@@ -18,11 +18,11 @@ SHIPPED_JOBS = PACKAGE / "jobs" if (PACKAGE / "jobs").is_dir() else PACKAGE.pare
 NULLS = ("null", "~", "")
 
 
-def load_job(job: str | Path, overrides: Overrides, problems: Problems) -> Job:
+def load_job(job: str | Path, overrides: Sequence[Overrides], problems: Problems) -> Job:
     """Return the job. A wrong setting is added to `problems` and left at its default."""
     path = _find(job)
     given = {key: (value, f"{path.name}: ") for key, value in flatten(_read(path))}
-    given |= {key: (value, "") for key, value in _parse(overrides, problems)}
+    given |= {key: (value, "") for each in overrides for key, value in _parse(each, problems)}
     known = Job().flat()
     groups = {key.partition(".")[0] for key in known if "." in key}
     values: dict[str, object] = {}

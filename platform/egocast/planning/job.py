@@ -19,6 +19,8 @@ from egocast.recognition.settings import ActionLMSettings, MTCNSettings, Rescori
 
 
 class Job(Settings):
+    goal: Literal["pipeline", "mtcn", "action-lm", "extract"] = "pipeline"
+    """What the job makes. Each goal has a shipped job of its name."""
     name: str = "pipeline"
     """Names the run, and the pipeline that it registers."""
     seed: int = Field(0, ge=0, lt=2**32)
@@ -51,6 +53,14 @@ class Job(Settings):
         ):
             raise ValueError("use up to 100 letters, digits, spaces, dots, dashes and underscores")
         return name
+
+    @property
+    def needs_features(self) -> bool:
+        return self.goal != "action-lm"
+
+    @property
+    def needs_videos(self) -> bool:
+        return self.needs_features and self.features.path is None
 
     def flat(self) -> dict[str, object]:
         """Return the settings under the dotted keys that users type."""

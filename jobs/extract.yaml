@@ -1,0 +1,3 @@
+# Features alone. Later jobs on the same videos and segments reuse them.
+goal: extract
+name: extract

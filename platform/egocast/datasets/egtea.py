@@ -1,0 +1,71 @@
+"""EGTEA Gaze+, from its action annotations."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from egocast.core.actions import Action, Recording, Segment, Taxonomy
+from egocast.core.errors import EgocastError, Problems
+from egocast.datasets.dataset import Dataset, group_recordings
+from egocast.datasets.sheets import read_text
+
+FRAME_RATE = 24
+# A clip's name, which holds its video, milliseconds and first frame; then action, verb and nouns.
+CLIP = re.compile(r"((\S+)-(\d+)-(\d+)-F(\d+)-F\d+)\s+(\d+)\s+(\d+)\s+(\d+)(?:\s+\d+)*")
+CLASS = re.compile(r"(.+?)\s+(\d+)")
+
+
+def read_egtea(folder: Path, fold: int, problems: Problems) -> Dataset:
+    """The fold's test clips are the `val` split. An action with several nouns takes the first."""
+    taxonomy = Taxonomy(_classes(folder / "verb_idx.txt"), _classes(folder / "noun_idx.txt"))
+    actions: dict[int, Action] = {}
+
+    def recordings(path: Path) -> tuple[Recording, ...]:
+        segments = []
+        for origin, line in _lines(path):
+            if not (match := CLIP.fullmatch(line)):
+                problems.add(f"{origin}: {line!r} is not a clip's name and its class numbers.")
+                continue
+            clip, video = match.group(1, 2)
+            start, stop, first_frame, number, verb, noun = map(int, match.groups()[2:])
+            action = actions.setdefault(number, Action(verb - 1, noun - 1))
+            if not (0 < verb <= len(taxonomy.verbs) and 0 < noun <= len(taxonomy.nouns)):
+                problems.add(
+                    f"{origin}: verb {verb} or noun {noun} is not in its class list, "
+                    f"which counts from 1."
+                )
+            elif action != (verb - 1, noun - 1):
+                problems.add(
+                    f"{origin}: action {number} has another verb or noun in an earlier row."
+                )
+            elif stop <= start:
+                problems.add(f"{origin}: the clip stops at {stop} ms, but starts at {start} ms.")
+            else:
+                segment = Segment(
+                    start / 1000, stop / 1000, action, clip, first_frame / FRAME_RATE, origin
+                )
+                segments.append((video, segment))
+        return tuple(replace(each, frame_rate=FRAME_RATE) for each in group_recordings(segments))
+
+    train, val = (recordings(folder / f"{split}_split{fold}.txt") for split in ("train", "test"))
+    numbered = tuple(action for _, action in sorted(actions.items()))
+    return Dataset(taxonomy, {"train": train, "val": val}, numbered_actions=numbered)
+
+
+def _classes(path: Path) -> tuple[str, ...]:
+    names: list[str] = []
+    for origin, line in _lines(path):
+        match = CLASS.fullmatch(line)
+        if not match or int(match[2]) != len(names) + 1:
+            raise EgocastError(
+                f"{origin}: {line!r} should be a name and the number {len(names) + 1}."
+            )
+        names.append(match[1])
+    return tuple(names)
+
+
+def _lines(path: Path) -> Iterator[tuple[str, str]]:
+    for number, line in enumerate(read_text(path).splitlines(), start=1):
+        if line.strip():
+            yield f"{path}, row {number}", line.strip()

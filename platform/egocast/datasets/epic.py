@@ -1,0 +1,118 @@
+"""EPIC-KITCHENS-100 and EPIC-KITCHENS-55, from their annotation repositories."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from egocast.core.actions import Action, Recording, Segment, Taxonomy
+from egocast.core.errors import EgocastError, Problems
+from egocast.datasets.dataset import Dataset, Split, Subsets, group_recordings, hold_out
+from egocast.datasets.sheets import Row, read_rows
+from egocast.datasets.times import read_span
+
+EPIC100_TABLES: dict[Split, str] = {
+    "train": "EPIC_100_train.csv",
+    "val": "EPIC_100_validation.csv",
+    "test": "EPIC_100_test_timestamps.csv",
+}
+LABEL_COLUMNS = ("verb_class", "noun_class")
+
+
+def read_epic100(folder: Path, splits: set[Split], problems: Problems) -> Dataset:
+    taxonomy = Taxonomy(
+        verbs=_classes(folder / "EPIC_100_verb_classes.csv", "id", "key", problems),
+        nouns=_classes(folder / "EPIC_100_noun_classes.csv", "id", "key", problems),
+    )
+    # The validation split is read in any case, so that the list of actions never depends on a job.
+    recordings = {
+        split: _recordings(
+            folder / table, "narration_id", None if split == "test" else taxonomy, problems
+        )
+        for split, table in EPIC100_TABLES.items()
+        if split in splits or (split == "val" and (folder / table).exists())
+    }
+
+    def listed(name: str, column: str) -> list[Row]:
+        path = folder / f"EPIC_100_{name}.csv"
+        return list(read_rows(path, [column], problems)) if path.exists() else []
+
+    unseen = {
+        row.cells["participant_id"]
+        for row in listed("unseen_participant_ids_validation", "participant_id")
+    }
+    subsets = Subsets(
+        tail_verbs=tuple(_number(row, "verb") for row in listed("tail_verbs", "verb")),
+        tail_nouns=tuple(_number(row, "noun") for row in listed("tail_nouns", "noun")),
+        unseen_videos=tuple(
+            each.name for each in recordings.get("val", ()) if each.name.partition("_")[0] in unseen
+        ),
+    )
+    return Dataset(taxonomy, recordings, subsets)
+
+
+def read_epic55(folder: Path, splits: set[Split], test_set: int, problems: Problems) -> Dataset:
+    """The benchmark has no validation split, so every tenth training video serves as one."""
+    taxonomy = Taxonomy(
+        verbs=_classes(folder / "EPIC_verb_classes.csv", "verb_id", "class_key", problems),
+        nouns=_classes(folder / "EPIC_noun_classes.csv", "noun_id", "class_key", problems),
+    )
+    train, val = hold_out(
+        _recordings(folder / "EPIC_train_action_labels.csv", "uid", taxonomy, problems)
+    )
+    recordings: dict[Split, tuple[Recording, ...]] = {"train": train, "val": val}
+    if "test" in splits:
+        recordings["test"] = _recordings(
+            folder / f"EPIC_test_s{test_set}_timestamps.csv", "uid", None, problems
+        )
+    return Dataset(taxonomy, recordings)
+
+
+def _classes(path: Path, id_column: str, name_column: str, problems: Problems) -> tuple[str, ...]:
+    rows = read_rows(path, [id_column, name_column], problems)
+    names = sorted((_number(row, id_column), row.cells[name_column]) for row in rows)
+    if [number for number, _ in names] != list(range(len(names))):
+        raise EgocastError(f"{path}: {id_column} should count from 0, with each number once.")
+    return tuple(name for _, name in names)
+
+
+def _recordings(
+    path: Path, id_column: str, taxonomy: Taxonomy | None, problems: Problems
+) -> tuple[Recording, ...]:
+    """Read a table of segments, which has labels if a taxonomy is given."""
+    columns = [id_column, "video_id", "start_timestamp", "stop_timestamp", "stop_frame"]
+    segments, ids = [], set()
+    frames: Counter[str] = Counter()
+    for row in read_rows(path, [*columns, *(LABEL_COLUMNS if taxonomy else ())], problems):
+        video, segment_id = row.cells["video_id"], row.cells[id_column]
+        try:
+            if segment_id in ids:
+                raise EgocastError(
+                    f"{row.origin}: {id_column} {segment_id} is there twice; keep one."
+                )
+            ids.add(segment_id)
+            action = _action(row, taxonomy) if taxonomy else None
+            if span := read_span(row, "start_timestamp", "stop_timestamp", problems):
+                frames[video] += _number(row, "stop_frame")
+                segments.append((video, Segment(*span, action, segment_id, origin=row.origin)))
+        except EgocastError as error:
+            problems.add(str(error))
+    # The frame columns count at the rate of the published frames, which is not always the video's.
+    return tuple(
+        replace(each, frame_rate=round(frames[each.name] / sum(stop for _, stop in each.spans)))
+        for each in group_recordings(segments)
+    )
+
+
+def _action(row: Row, taxonomy: Taxonomy) -> Action:
+    return Action(
+        _number(row, "verb_class", below=len(taxonomy.verbs)),
+        _number(row, "noun_class", below=len(taxonomy.nouns)),
+    )
+
+
+def _number(row: Row, column: str, *, below: int | None = None) -> int:
+    text = row.cells[column].removesuffix(".0")
+    if not text.isdecimal() or (below is not None and int(text) >= below):
+        limit = "" if below is None else f" below {below}"
+        raise EgocastError(f"{row.origin}: {column} is {text!r}; use a whole number{limit}.")
+    return int(text)

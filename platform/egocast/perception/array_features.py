@@ -1,0 +1,110 @@
+"""Features as Ego4D publishes them: an array per video, with a row per window of frames."""
+
+import pickle
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from egocast.core.actions import Recording, Span
+from egocast.core.errors import EgocastError, Problems
+from egocast.perception.clips import frame_times
+from egocast.perception.features import Modality, Track
+from egocast.perception.settings import FeatureSettings
+
+# Extractors drop or move a video's last, partial window, and annotations overrun a little.
+OVERRUN_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class VideoArray:
+    """One recording's clips, as rows of its video's (windows, width) array."""
+
+    path: Path
+    rows: tuple[int, ...]
+    shape: tuple[int, int]
+
+    def read(self) -> Track:
+        clips = torch.from_numpy(_open_array(self.path)[list(self.rows)].astype(np.float32))
+        return Track.imported(clips.view(-1, *self.shape), self.path)
+
+
+def find_in_arrays(
+    paths: Sequence[Path],
+    recordings: Sequence[Recording],
+    settings: FeatureSettings,
+    problems: Problems,
+) -> list[dict[Modality, VideoArray]]:
+    if settings.window is None or settings.stride is None:
+        raise EgocastError(
+            f"{settings.path} holds an array per video; say which frames its rows cover, "
+            "as in features.window=32 features.stride=16 features.frame_rate=30."
+        )
+    window, stride = settings.window / settings.frame_rate, settings.stride / settings.frame_rate
+    by_name: dict[str, list[Path]] = {}
+    for path in paths:
+        by_name.setdefault(path.stem, []).append(path)
+    found: list[dict[Modality, VideoArray]] = []
+    for recording in recordings:
+        with problems.collect():
+            candidates = by_name.get(Path(recording.name).name, [])
+            if len(candidates) != 1:
+                raise EgocastError(
+                    f"{settings.path} should hold one {recording.name}.npy or .pt, "
+                    f"but holds {len(candidates)}."
+                )
+            length, width = _open_array(candidates[0]).shape
+            end = length * stride + window
+            if (stop := max(stop for _, stop in recording.spans)) > end + OVERRUN_SECONDS:
+                raise EgocastError(
+                    f"{candidates[0]} has {length} rows, which reach {end:.1f} s, "
+                    f"but a segment stops "
+                    f"at {stop:g} s; check features.stride and features.frame_rate."
+                )
+            rows = _nearest_rows(recording.spans, settings.clips, window, stride).clip(
+                0, length - 1
+            )
+            found.append(
+                {"video": VideoArray(candidates[0], tuple(rows.tolist()), (settings.clips, width))}
+            )
+    return found
+
+
+def _nearest_rows(
+    spans: Sequence[Span], clips: int, window: float, stride: float
+) -> NDArray[np.int64]:
+    """Return each clip's row: the nearest that lies within its segment, if any does."""
+    nearest = np.round((frame_times(spans, clips, window, 1)[:, 0] - window / 2) / stride)
+    start, stop = np.repeat(spans, clips, axis=0).T
+    first, last = np.ceil(start / stride - 1e-6), np.floor((stop - window) / stride + 1e-6)
+    return np.where(first <= last, nearest.clip(first, last), nearest).astype(np.int64)
+
+
+def _open_array(path: Path) -> NDArray[Any]:
+    try:
+        if path.suffix == ".npy":
+            array = np.load(path, mmap_mode="r")
+        else:
+            tensor = torch.load(
+                path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path)
+            )
+            array = (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).detach().numpy()
+    except (
+        OSError,
+        ValueError,
+        RuntimeError,
+        EOFError,
+        AttributeError,
+        pickle.UnpicklingError,
+    ) as error:
+        raise EgocastError(
+            f"{path} is not one array of numbers; save it with np.save or torch.save."
+        ) from error
+    if array.ndim != 2 or not array.size:
+        raise EgocastError(f"{path} is {array.shape}; use (windows, width).")
+    return np.asarray(array)

@@ -1,0 +1,1 @@
+"""From a job file to the stages that it needs, with every check on the way."""

@@ -1,0 +1,110 @@
+"""A job's data, read and checked before any work starts."""
+
+from dataclasses import dataclass, replace
+
+from egocast.core.actions import Recording, Segment
+from egocast.core.errors import EgocastError, Problems
+from egocast.datasets.dataset import Dataset, Split, hold_out
+from egocast.datasets.readers import read_dataset, video_folder
+from egocast.datasets.videos import VideoFolder
+from egocast.media.footage import Footage, fit_segments
+from egocast.media.frame_folders import probe_frames
+from egocast.media.probe import probe
+from egocast.planning.job import Job
+
+
+@dataclass(frozen=True)
+class Data:
+    dataset: Dataset
+    train: tuple[Recording, ...]
+    evaluated: tuple[Recording, ...]
+    footage: tuple[tuple[Footage, ...], ...] = ()
+    """The files of each of `recordings`, if the job reads video: one, or one for each segment."""
+
+    @property
+    def recordings(self) -> tuple[Recording, ...]:
+        return self.train + self.evaluated
+
+    @property
+    def has_sound(self) -> list[bool]:
+        return [any(piece.info.has_sound for piece in pieces) for pieces in self.footage]
+
+
+def load_data(job: Job, problems: Problems) -> Data:
+    """Read the annotations and check them against the videos, adding each mistake to `problems`."""
+    settings, known_problems = job.dataset, len(problems.messages)
+    dataset = read_dataset(settings, problems)
+    rows_were_dropped = len(problems.messages) > known_problems
+
+    def recordings(key: str, split: Split) -> tuple[Recording, ...]:
+        if not dataset.splits.get(split) and not rows_were_dropped:
+            problems.add(
+                f"dataset.{key} has {split}, but no segment of {settings.path} is in that split "
+                f"(there are: {', '.join(dataset.splits) or 'none'}); mark some so, "
+                f"or change the setting."
+            )
+        return dataset.splits.get(split, ())
+
+    train = tuple(
+        each for split in dict.fromkeys(settings.train_on) for each in recordings("train_on", split)
+    )
+    if not all(recording.actions for recording in train):
+        problems.add(
+            f"dataset.train_on is {','.join(settings.train_on)}, but not all of these have labels."
+        )
+    if settings.evaluate_on == "holdout":
+        train, evaluated = hold_out(train)
+        if train and not evaluated:
+            problems.add("dataset.evaluate_on is holdout, which needs two training videos or more.")
+    else:
+        evaluated = recordings("evaluate_on", settings.evaluate_on)
+    if not job.needs_videos:
+        return Data(dataset, train, evaluated)
+
+    folder = video_folder(settings)
+    footage = tuple(_find_footage(recording, folder, problems) for recording in train + evaluated)
+    fitted = tuple(map(_cut_to_footage, train + evaluated, footage))
+    return Data(dataset, fitted[: len(train)], fitted[len(train) :], footage)
+
+
+def _find_footage(
+    recording: Recording, folder: VideoFolder, problems: Problems
+) -> tuple[Footage, ...]:
+    def inspect(name: str, segments: tuple[Segment, ...]) -> Footage:
+        path = folder.find(name, segments[0].origin)
+        if path.is_file():
+            return fit_segments(segments, path, probe(path), problems)
+        if not recording.frame_rate:
+            raise EgocastError(
+                f"{path} is a folder of pictures with no known frame rate; use the video."
+            )
+        return fit_segments(segments, path, probe_frames(path, recording.frame_rate), problems)
+
+    pieces = [(recording.name, recording.segments)]
+    if any(
+        each.clip_start_seconds is not None and each.id in folder for each in recording.segments
+    ):
+        pieces = [(segment.id, (_within_clip(segment),)) for segment in recording.segments]
+    footage = []
+    for name, segments in pieces:
+        with problems.collect():
+            footage.append(inspect(name, segments))
+    return tuple(footage)
+
+
+def _within_clip(segment: Segment) -> Segment:
+    offset = segment.clip_start_seconds or 0
+    start, stop = (round(max(0, seconds - offset), 3) for seconds in segment.span)
+    return replace(segment, start_seconds=start, stop_seconds=stop)
+
+
+def _cut_to_footage(recording: Recording, footage: tuple[Footage, ...]) -> Recording:
+    """Stop each segment by the end of its video."""
+    if len(footage) != 1 or footage[0].path.stem == recording.segments[0].id:
+        return recording
+    end = footage[0].info.duration_seconds
+    cut = (
+        replace(each, stop_seconds=end) if each.stop_seconds > end else each
+        for each in recording.segments
+    )
+    return replace(recording, segments=tuple(cut))

@@ -1,0 +1,82 @@
+"""Which stages each kind of job needs."""
+
+from collections.abc import Mapping
+
+import torch
+
+from egocast.core.compute import resolve_precision
+from egocast.pipeline.pipeline import PipelineSpec
+from egocast.planning.anticipation import plan_exemplars, plan_forecast_test, plan_forecaster
+from egocast.planning.data import Data
+from egocast.planning.features import plan_features
+from egocast.planning.job import Job
+from egocast.planning.plan import Plan
+from egocast.planning.recognition import (
+    plan_language_model_test,
+    plan_recognition_test,
+    plan_recognizer,
+)
+from egocast.recognition.checkpoints import Checkpoint
+from egocast.stages.results import assemble_pipeline, evaluate, list_features
+from egocast.storage.artifacts import Store
+from egocast.storage.pretrained import Pretrained
+
+
+def make_plan(job: Job, data: Data, models: Mapping[str, Pretrained], store: Store) -> Plan:
+    gpus = float(torch.cuda.is_available()) if job.gpus_per_worker is None else job.gpus_per_worker
+    precision = resolve_precision(job.precision, on_gpu=gpus > 0)
+    plan = Plan(_follow_checkpoints(job), data, models, store, precision, gpus)
+    taxonomy = data.dataset.taxonomy
+    if job.goal != "extract" and not all(recording.actions for recording in data.evaluated):
+        plan.notes.append("The evaluated split has no labels, so it is predicted but not scored.")
+    match job.goal:
+        case "extract":
+            features = plan_features(plan)
+            rows = [(recording.name, recording.spans) for recording in data.recordings]
+            plan.add(list_features(store, rows, features.train + features.evaluated))
+        case "action-lm":
+            plan.add(evaluate(store, taxonomy, plan_language_model_test(plan)))
+        case "mtcn":
+            recognizer = plan_recognizer(plan, plan_features(plan))
+            plan.add(evaluate(store, taxonomy, plan_recognition_test(plan, recognizer)))
+        case "pipeline":
+            _plan_pipeline(plan)
+    return plan
+
+
+def _plan_pipeline(plan: Plan) -> None:
+    job, taxonomy = plan.job, plan.data.dataset.taxonomy
+    recognizer = plan_recognizer(plan, plan_features(plan))
+    recognition_test = plan_recognition_test(plan, recognizer)
+    exemplars = plan_exemplars(plan)
+    forecaster = plan_forecaster(plan, exemplars)
+    forecast_test = plan_forecast_test(plan, recognizer, forecaster, exemplars)
+    plan.add(evaluate(plan.store, taxonomy, recognition_test, forecast_test))
+
+    if not recognizer.features.encoders:
+        plan.notes.append(
+            "The features are imported, so the pipeline will not be able to read a video."
+        )
+    spec = PipelineSpec(
+        taxonomy=taxonomy,
+        precision=job.precision,
+        features=job.features,
+        encoders=recognizer.features.encoders,
+        rescoring=job.rescoring,
+        forecast=job.forecast,
+        forecaster=forecaster.spec,
+    )
+    parts = {"mtcn": recognizer.mtcn, **forecaster.parts}
+    if recognizer.action_lm:
+        parts["action_lm"] = recognizer.action_lm
+    plan.add(assemble_pipeline(plan.store, spec=spec, parts=parts))
+
+
+def _follow_checkpoints(job: Job) -> Job:
+    """Take each model's sizes from its checkpoint, so that the run records what really ran."""
+    mtcn, action_lm = job.mtcn, job.action_lm
+    if mtcn.checkpoint:
+        mtcn = Checkpoint(mtcn.checkpoint).mtcn_settings(mtcn)
+    if action_lm.checkpoint:
+        action_lm = Checkpoint(action_lm.checkpoint).action_lm_settings(action_lm)
+    return job.model_copy(update={"mtcn": mtcn, "action_lm": action_lm})

@@ -1,0 +1,53 @@
+"""A job's stages, in the order that they run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from egocast.core.actions import Recording
+from egocast.core.settings import Precision
+from egocast.planning.data import Data
+from egocast.planning.job import Job
+from egocast.stages.stage import Stage
+from egocast.storage.artifacts import Artifact, Store
+from egocast.storage.identity import identify
+from egocast.storage.pretrained import Pretrained
+
+
+@dataclass
+class Plan:
+    job: Job
+    data: Data
+    models: Mapping[str, Pretrained]
+    store: Store
+    precision: Precision
+    gpus_per_worker: float
+    stages: list[Stage] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What the user should know before the job runs."""
+
+    def add(self, stage: Stage) -> Artifact:
+        self.stages.append(stage)
+        return stage.artifact
+
+    def artifact(self, name: str) -> Artifact | None:
+        return next((stage.artifact for stage in self.stages if stage.name == name), None)
+
+    @property
+    def summary(self) -> str:
+        taxonomy = self.data.dataset.taxonomy
+        return (
+            f"{self.job.name}: {len(taxonomy.verbs)} verbs, {len(taxonomy.nouns)} nouns; "
+            f"{_size(self.data.train)} for training, {_size(self.data.evaluated)} for evaluation."
+        )
+
+    @property
+    def data_identity(self) -> str:
+        """A hash of the labels, the times and the content of the videos."""
+        rows = [(each.name, each.spans, each.actions) for each in self.data.recordings]
+        videos = [self.store.digest(each.path) for pieces in self.data.footage for each in pieces]
+        return identify(self.data.dataset.taxonomy, len(self.data.train), rows, videos)
+
+
+def _size(recordings: Sequence[Recording]) -> str:
+    segments = sum(len(recording.segments) for recording in recordings)
+    return f"{segments:,} segments of {len(recordings):,} video{'s' * (len(recordings) != 1)}"

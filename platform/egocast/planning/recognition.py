@@ -1,0 +1,146 @@
+"""Planning the stages that recognise actions."""
+
+from dataclasses import dataclass
+
+from egocast.core.errors import EgocastError
+from egocast.evaluation.outputs import Place
+from egocast.planning.features import PlannedFeatures
+from egocast.planning.plan import Plan
+from egocast.recognition.action_lm import ActionLMSpec
+from egocast.recognition.checkpoints import Checkpoint
+from egocast.recognition.heads import Heads
+from egocast.recognition.mtcn import MTCNSpec
+from egocast.stages import recognition
+from egocast.stages.results import RecognitionTest
+from egocast.storage.artifacts import Artifact
+
+
+@dataclass(frozen=True)
+class PlannedRecognizer:
+    features: PlannedFeatures
+    mtcn: Artifact
+    action_lm: Artifact | None
+
+
+def plan_recognizer(plan: Plan, features: PlannedFeatures) -> PlannedRecognizer:
+    mtcn = _plan_mtcn(plan, features)
+    action_lm = None if plan.job.rescoring.kind == "none" else _plan_action_lm(plan)
+    return PlannedRecognizer(features, mtcn, action_lm)
+
+
+def plan_recognition_test(plan: Plan, recognizer: PlannedRecognizer) -> RecognitionTest:
+    store, rescoring, evaluated = plan.store, plan.job.rescoring, plan.data.evaluated
+    scores = plan.add(
+        recognition.score_segments(
+            store,
+            mtcn=recognizer.mtcn,
+            features=recognizer.features.evaluated,
+            precision=plan.precision,
+        )
+    )
+    beams = None
+    if recognizer.action_lm:
+        labels = [recording.actions for recording in evaluated]
+        if rescoring.neighbours == "labels":
+            if plan.job.goal == "pipeline" or not all(labels):
+                raise EgocastError(
+                    "rescoring.neighbours is 'labels', which only the mtcn job can use, "
+                    "on a split with labels."
+                )
+            plan.notes.append(
+                "Rescoring sees the true neighbours, so the figures are an upper bound."
+            )
+        beams = plan.add(
+            recognition.rescore_segments(
+                store,
+                action_lm=recognizer.action_lm,
+                scores=scores,
+                beams=rescoring.beams,
+                true_neighbours=labels if rescoring.neighbours == "labels" else None,
+                precision=plan.precision,
+            )
+        )
+    weight = rescoring.weight if beams else 0
+    fused = recognition.fuse(store, heads=_heads(plan), scores=scores, beams=beams, weight=weight)
+    return _test(plan, plan.add(fused), slice(None))
+
+
+def plan_language_model_test(plan: Plan) -> RecognitionTest:
+    """MTCN's Table 2: guess the masked target of each whole window."""
+    window, target = plan.job.mtcn.window, plan.job.mtcn.target
+    actions = [each.actions for each in plan.data.evaluated if len(each.actions) >= window]
+    if not actions:
+        raise EgocastError(
+            f"No evaluated video has the {window} labelled segments of a window; "
+            "lower mtcn.window, or change dataset.evaluate_on."
+        )
+    guesses = recognition.guess_masked_actions(
+        plan.store, action_lm=_plan_action_lm(plan), heads=_heads(plan), actions=actions
+    )
+    return _test(plan, plan.add(guesses), slice(target, target + 1 - window or None))
+
+
+def _test(plan: Plan, recognitions: Artifact, rows: slice) -> RecognitionTest:
+    """`rows` says which of each recording's segments were recognised."""
+    evaluated = plan.data.evaluated
+    return RecognitionTest(
+        recognitions,
+        places=[Place(each.name, *span) for each in evaluated for span in each.spans[rows]],
+        truth=[action for each in evaluated for action in each.actions[rows]],
+        subsets=plan.data.dataset.subsets,
+    )
+
+
+def _heads(plan: Plan) -> Heads:
+    dataset = plan.data.dataset
+    actions = dataset.actions if plan.job.mtcn.summary == "action" else None
+    return Heads(len(dataset.taxonomy.verbs), len(dataset.taxonomy.nouns), actions)
+
+
+def _plan_mtcn(plan: Plan, features: PlannedFeatures) -> Artifact:
+    settings = plan.job.mtcn
+    if settings.checkpoint:
+        if not features.imported_widths:
+            raise EgocastError(
+                "mtcn.checkpoint needs the features that it was trained on; set features.path."
+            )
+        spec = MTCNSpec(
+            settings=settings, heads=_heads(plan), feature_widths=features.imported_widths
+        )
+        Checkpoint(settings.checkpoint).mtcn(
+            spec
+        )  # One that does not fit is refused before any work.
+        return plan.add(
+            recognition.import_mtcn(
+                plan.store, spec=spec, digest=plan.store.digest(settings.checkpoint)
+            )
+        )
+    return plan.add(
+        recognition.train_mtcn(
+            plan.store,
+            settings=settings,
+            heads=_heads(plan),
+            features=features.train,
+            actions=[recording.actions for recording in plan.data.train],
+            seed=plan.job.seed,
+            precision=plan.precision,
+        )
+    )
+
+
+def _plan_action_lm(plan: Plan) -> Artifact:
+    job, store = plan.job, plan.store
+    spec = ActionLMSpec(
+        settings=job.action_lm, heads=_heads(plan), window=job.mtcn.window, target=job.mtcn.target
+    )
+    if checkpoint := job.action_lm.checkpoint:
+        Checkpoint(checkpoint).action_lm(spec)
+        return plan.add(
+            recognition.import_action_lm(store, spec=spec, digest=store.digest(checkpoint))
+        )
+    actions = [recording.actions for recording in plan.data.train]
+    return plan.add(
+        recognition.train_action_lm(
+            store, spec=spec, actions=actions, seed=job.seed, precision=plan.precision
+        )
+    )
