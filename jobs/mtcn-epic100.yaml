@@ -15,6 +15,7 @@ mtcn:
   clips: together
   embedding_std: 0.001
   standardize: false
+  start_from_target: false
   input_dropout: 0.5
   audio_dropout: 0
   optimizer: sgd

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +12,8 @@ import numpy as np
 from egocast.core.actions import Future, Taxonomy
 from egocast.recognition.recognitions import Recognitions
 
-FORMULA_MARKS = ("=", "+", "-", "@")
+# A dash before a plain word, as in a YouTube id, can compute nothing.
+FORMULA = re.compile(r"[=+@].|-.*[^\w .-]")
 
 
 class Place(NamedTuple):
@@ -56,4 +58,4 @@ def write_forecasts(
 
 def _as_text(cell: str) -> str:
     """Keep a spreadsheet from running a label as a formula."""
-    return f"'{cell}" if cell.startswith(FORMULA_MARKS) else cell
+    return f"'{cell}" if FORMULA.match(cell) else cell

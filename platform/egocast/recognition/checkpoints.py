@@ -60,6 +60,7 @@ class Checkpoint:
             "summary": "action" if one_head else "verb_noun",
             "modalities": "both" if has_audio else "video",
             "positions": "absolute",
+            "start_from_target": False,
         }
         return self._settle(
             "mtcn", settings, shown, PAPER | {"clips": "averaged" if one_head else "together"}

@@ -98,7 +98,12 @@ class MTCN(nn.Module):
         tokens = projected.transpose(1, 2)
         if self.modalities is not None:
             tokens = tokens + self.modalities[:, None, None]
-        tokens = torch.cat([tokens.flatten(1, 3), self.summaries.expand(batch, -1, -1)], dim=1)
+        starts = self.summaries.expand(batch, -1, -1)
+        if self.spec.settings.start_from_target:
+            place = self.spec.settings.target
+            own = projected[:, place].mean(2) * present[:, place, :, None]
+            starts = starts + own.sum(1, keepdim=True)
+        tokens = torch.cat([tokens.flatten(1, 3), starts], dim=1)
         places = torch.arange(window + summaries, device=device)
         places = torch.cat(
             [places[:window].repeat_interleave(clips).repeat(modalities), places[window:]]

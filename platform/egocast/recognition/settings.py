@@ -39,6 +39,7 @@ class MTCNSettings(TransformerSettings):
     USUAL_EPOCHS: ClassVar[int] = 10
     FEWEST_STEPS: ClassVar[int] = 600
 
+    learning_rate: PositiveFloat = 3e-3
     window: int = 9
     """w: how many segments are seen at once. The action language model sees as many."""
     online: bool = False
@@ -57,6 +58,8 @@ class MTCNSettings(TransformerSettings):
     """The share of training windows that lose their sound, to prepare for silent videos."""
     standardize: bool = True
     """Scale each feature to zero mean and unit variance over the training set."""
+    start_from_target: bool = True
+    """Add the target's own features to the summary tokens, which then need not learn to find it."""
     embedding_std: PositiveFloat = 0.5
     """The initial spread of the position, modality and summary vectors."""
 
@@ -74,11 +77,12 @@ class MTCNSettings(TransformerSettings):
 
 
 class ActionLMSettings(TransformerSettings):
-    USUAL_EPOCHS: ClassVar[int] = 6
+    USUAL_EPOCHS: ClassVar[int] = 12
     FEWEST_STEPS: ClassVar[int] = 300
 
     kind: Literal["masked", "bilstm", "ngram"] = "masked"
     batch_size: PositiveInt = 64
+    learning_rate: PositiveFloat = 2e-3
     scheduled_sampling: Fraction = 0.0
     """The share of training windows in which the model's own guess replaces one true action."""
 

@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import warnings
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -41,6 +42,7 @@ def map_items(
             compute=ray.data.ActorPoolStrategy(size=copies, max_tasks_in_flight_per_actor=1),
             num_cpus=cpus,
             num_gpus=gpus,
+            max_restarts=0,  # An item that crashes its worker would otherwise do so for ever.
         )
         results = {}
         for row in mapped.iter_rows():
@@ -71,6 +73,8 @@ class _Worker:
 
 
 def _silence() -> None:
+    # max_restarts has no named parameter yet.
+    warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
     context.print_on_execution_start = False
