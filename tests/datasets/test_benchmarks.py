@@ -1,0 +1,78 @@
+"""The readers, on the benchmarks' own files."""
+
+import pytest
+
+from egocast.core.errors import EgocastError, Problems
+from egocast.datasets.dataset import DatasetSettings
+from egocast.datasets.readers import read_dataset
+from tests.makers import read_csv, write_csv, write_epic100
+
+
+def read(kind, path, **settings):
+    problems = Problems()
+    dataset = read_dataset(DatasetSettings(kind=kind, path=path, **settings), problems)
+    problems.raise_if_any()
+    return dataset
+
+
+def segments(dataset, split):
+    return [segment for recording in dataset.splits[split] for segment in recording.segments]
+
+
+def test_epic100(shared_data):
+    dataset = read("epic100", shared_data / "epic100", evaluate_on="test")
+    assert (len(dataset.taxonomy.verbs), len(dataset.taxonomy.nouns)) == (97, 300)
+    assert [len(segments(dataset, split)) for split in ("train", "val", "test")] == [
+        67_217,
+        9_668,
+        13_092,
+    ]
+    first = segments(dataset, "val")[0]
+    assert (first.id, first.span) == ("P01_11_0", (0, 1.89))
+    assert dataset.taxonomy.names(first.action) == {"verb": "take", "noun": "plate"}
+    assert not any(recording.actions for recording in dataset.splits["test"])
+    unseen = [each for each in dataset.splits["val"] if each.name in dataset.subsets.unseen_videos]
+    assert sum(len(each.segments) for each in unseen) == 1_065
+    assert (len(dataset.subsets.tail_verbs), len(dataset.subsets.tail_nouns)) == (86, 228)
+
+
+def test_time_times_frame_rate_gives_epics_frame_columns(shared_data):
+    dataset = read("epic100", shared_data / "epic100", evaluate_on="test")
+    rates = {each.name: each.frame_rate for split in dataset.splits.values() for each in split}
+    for split, table in (("val", "validation"), ("test", "test_timestamps")):
+        stops = {segment.id: segment.stop_seconds for segment in segments(dataset, split)}
+        for row in read_csv(shared_data / "epic100" / f"EPIC_100_{table}.csv"):
+            frame = stops[row["narration_id"]] * rates[row["video_id"]]
+            assert abs(frame - int(row["stop_frame"])) <= 1.01
+
+
+def test_epic55_holds_out_whole_videos(shared_data):
+    dataset = read("epic55", shared_data / "epic55")
+    assert (len(dataset.taxonomy.verbs), len(dataset.taxonomy.nouns)) == (125, 352)
+    assert len(segments(dataset, "train")) + len(segments(dataset, "val")) == 28_472
+    train, val = ({each.name for each in dataset.splits[split]} for split in ("train", "val"))
+    assert (len(train), len(val), train & val) == (244, 28, set())
+
+
+@pytest.mark.parametrize(("fold", "tested"), [(1, 2_022), (2, 2_022), (3, 2_021)])
+def test_egtea_numbers_its_actions_as_its_own_index_does(shared_data, fold, tested):
+    dataset = read("egtea", shared_data / "egtea", fold=fold)
+    assert len(segments(dataset, "val")) == tested
+    assert len(segments(dataset, "train")) == 10_321 - tested
+    index = (shared_data / "egtea/raw_annotations/cls_label_index.csv").read_text().splitlines()[1:]
+    listed = [
+        (row[2].strip(), row[3].strip().split(",")[0])
+        for row in (line.split(";") for line in index)
+    ]
+    assert [tuple(dataset.taxonomy.names(action).values()) for action in dataset.actions] == listed
+
+
+def test_a_class_outside_the_class_file_is_named(tmp_path):
+    table = write_epic100(tmp_path) / "EPIC_100_train.csv"
+    rows = read_csv(table)
+    rows[0]["verb_class"] = 97
+    write_csv(table, [list(rows[0]), *(row.values() for row in rows)])
+    with pytest.raises(
+        EgocastError, match="row 2: verb_class is '97'; use a whole number below 97"
+    ):
+        read("epic100", tmp_path)

@@ -1,0 +1,130 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from egocast.core.actions import Action
+from egocast.core.errors import EgocastError, Problems
+from egocast.datasets.table import read_segments, read_table
+from egocast.datasets.times import parse_seconds
+from egocast.datasets.videos import VideoFolder
+
+CLEAN = """\
+video,start,stop,verb,noun,split
+a,0.5,2,wash,NA,train
+a,2,62.5,sauté,007,train
+b,1,2.25,wash,007,val
+"""
+
+
+def read(folder, content):
+    (folder / "segments.csv").write_bytes(
+        content if isinstance(content, bytes) else content.encode()
+    )
+    problems = Problems()
+    dataset = read_table(folder, problems)
+    problems.raise_if_any()
+    return dataset
+
+
+def test_classes_are_the_sorted_names_of_all_splits(tmp_path):
+    dataset = read(tmp_path, CLEAN)
+    assert dataset.taxonomy.verbs == ("sauté", "wash")
+    assert dataset.taxonomy.nouns == ("007", "NA")
+    (train,) = dataset.splits["train"]
+    assert train.spans == [(0.5, 2), (2, 62.5)]
+    assert train.actions == (Action(1, 1), Action(0, 0))
+
+
+HEADER, *ROWS = CLEAN.splitlines()
+SAVED_AS = {
+    "windows": ("\ufeff" + CLEAN.replace("\n", "\r\n")),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "utf-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "title and empty rows": "My kitchen,,\n\n" + CLEAN.replace("\nb", "\n,,,,,\n\nb"),
+    "rows in any order": "\n".join([HEADER, *reversed(ROWS)]),
+    "spaces and capitals": CLEAN.replace("video,start", " Video , START").replace(
+        "2.25,wash", "2.25, Wash "
+    ),
+    "clock times": CLEAN.replace("62.5", "1:02.5").replace("2.25", "00:00:02.25"),
+    "extensions": CLEAN.replace("a,0.5", "a.MP4,0.5"),
+    "decomposed accents": CLEAN.replace("é", "e\u0301"),
+    "extra column": "\n".join(f"note,{line}" for line in CLEAN.splitlines()),
+}
+
+
+@pytest.mark.parametrize("content", SAVED_AS.values(), ids=SAVED_AS)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
+    assert read(tmp_path, content) == read(tmp_path, CLEAN)
+
+
+def test_every_mistake_is_listed_with_its_row_and_value(tmp_path):
+    bad = """\
+a,5,4,wash,cup,train
+a,soon,4,wash,cup,train
+a,1,2,,cup,train
+a,1,2,wash,cup,tran
+a,"1,234",2000,wash,cup,val
+a,1,5,2,wash,cup,val
+"""
+    with pytest.raises(EgocastError) as error:
+        read(tmp_path, CLEAN + bad)
+    for expected in (
+        "segments.csv, row 5: stop is 4, but start is 5",
+        "row 6: start is 'soon'",
+        "row 7: verb is empty",
+        "row 8: split is 'tran'",
+        "row 9: start is '1,234', which can be read two ways",
+        "row 10: 7 cells under 6 columns",
+    ):
+        assert expected in str(error.value)
+
+
+def test_a_missing_column_is_named(tmp_path):
+    with pytest.raises(EgocastError, match="no column stop"):
+        read(tmp_path, CLEAN.replace("stop", "finish"))
+
+
+def test_a_split_may_have_no_labels_at_all(tmp_path):
+    (test,) = read(tmp_path, CLEAN + "c,0,1,,,test\n").splits["test"]
+    assert (test.spans, test.actions) == ([(0, 1)], ())
+
+
+def test_a_table_of_several_videos_gives_only_the_asked_for_video(tmp_path):
+    table = tmp_path / "segments.csv"
+    table.write_text(CLEAN, encoding="utf-8")
+    assert [each.span for each in read_segments(table, tmp_path / "b.mp4", Problems())] == [
+        (1, 2.25)
+    ]
+    with pytest.raises(EgocastError, match="not 'c'"):
+        read_segments(table, tmp_path / "c.mp4", Problems())
+
+
+@given(st.integers(0, 10**7))
+def test_a_clock_time_is_the_same_number_as_its_seconds(hundredths):
+    minutes, rest = divmod(hundredths, 6000)
+    clock = f"{minutes // 60:02}:{minutes % 60:02}:{rest / 100:05.2f}"
+    assert parse_seconds(clock) == parse_seconds(f"{hundredths / 100:.2f}") == hundredths / 100
+
+
+@pytest.mark.parametrize("text", ["", "-1", "nan", "inf", "1:75", "1.2.3", "1:2:3:4"])
+def test_what_is_not_a_time_is_refused(text):
+    assert parse_seconds(text) is None
+
+
+def test_videos_are_found_at_any_depth_and_never_guessed(tmp_path):
+    for name in (
+        "P01/videos/P01_01.MP4",
+        "P01/rgb_frames/P01_01/frame_0000000001.jpg",
+        "x/twin.mp4",
+        "y/twin.mov",
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    folder = VideoFolder(tmp_path)
+    assert folder.find("P01_01", "row 2") == tmp_path / "P01/videos/P01_01.MP4"
+    assert folder.find("y/twin", "row 2") == tmp_path / "y/twin.mov"
+    with pytest.raises(EgocastError, match="fits both"):
+        folder.find("twin", "row 2")
+    with pytest.raises(EgocastError, match=r"row 2: video is 'twim'.*Did you mean 'twin'"):
+        folder.find("twim", "row 2")

@@ -1,0 +1,99 @@
+import pytest
+import torch
+
+from egocast.anticipation.baselines import Repeat
+from egocast.anticipation.exemplars import training_windows
+from egocast.anticipation.forecaster import Past
+from egocast.core.actions import Action, Taxonomy
+from egocast.core.errors import EgocastError, Problems
+from egocast.core.windows import ForecastSettings
+from egocast.datasets.dataset import Subsets
+from egocast.datasets.epic import read_epic100
+from egocast.evaluation.metrics import accuracies, edit_distances
+from egocast.evaluation.outputs import Place, write_recognitions
+from egocast.evaluation.report import write_report
+from egocast.evaluation.submissions import Supervision, write_epic100_submission
+from egocast.recognition.heads import Heads
+from egocast.recognition.recognitions import Recognitions
+from tests.makers import read_csv
+
+
+def prefers_low_numbers(count, verbs=7, nouns=2):
+    heads = Heads(verbs, nouns)
+    logits = torch.cat([-torch.arange(verbs), -2.5 * torch.arange(nouns)])
+    return Recognitions.from_scores(heads, heads.normalize(logits.expand(count, -1)))
+
+
+def test_accuracies_worked_out_by_hand():
+    # The five best actions are (0, 0), (1, 0), (2, 0), (0, 1) and (3, 0).
+    truth = [Action(0, 0), Action(0, 1), Action(4, 0), Action(6, 0)]
+    subsets = Subsets(tail_verbs=(6,), tail_nouns=(1,), unseen_videos=("b",))
+    metrics = accuracies(prefers_low_numbers(4), truth, ["b", "a", "a", "b"], subsets)
+    assert metrics == pytest.approx(
+        {"verb_top1": 2 / 4, "noun_top1": 3 / 4, "action_top1": 1 / 4}
+        | {"verb_top5": 3 / 4, "noun_top5": 1, "action_top5": 2 / 4}
+        | {"verb_mean_class": 1 / 3, "noun_mean_class": 1 / 2, "action_mean_class": 1 / 4}
+        | {"unseen/verb_top1": 1 / 2, "unseen/noun_top1": 1, "unseen/action_top1": 1 / 2}
+        | {"tail/verb_top1": 0, "tail/noun_top1": 0, "tail/action_top1": 0}
+    )
+
+
+def test_the_closest_future_is_taken_apart_for_verbs_nouns_and_actions():
+    truth = (Action(0, 5), Action(1, 6))
+    right_verbs, right_nouns = (Action(0, 5), Action(1, 9)), (Action(8, 5), Action(8, 6))
+    assert edit_distances([[right_verbs, right_nouns]], [truth]) == {
+        "verb_ed": 0,
+        "noun_ed": 0,
+        "action_ed": 0.5,
+    }
+
+
+def test_a_swap_costs_two_edits_as_in_the_official_scorer():
+    first, second = Action(0, 0), Action(1, 1)
+    assert edit_distances([[(second, first)]], [(first, second)])["action_ed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"), [(1, [0.8302, 0.8662, 0.9567]), (8, [0.7377, 0.8886, 0.9524])]
+)
+def test_the_baselines_give_their_known_distances_on_epic100(shared_data, last, expected):
+    protocol, dataset = (
+        ForecastSettings(),
+        read_epic100(shared_data / "epic100", {"val"}, Problems()),
+    )
+    windows = [
+        window
+        for each in dataset.splits["val"]
+        for window in training_windows(each.actions, protocol)
+    ]
+    forecasts = [Repeat(protocol, last)(Past(window.past)).futures for window in windows]
+    distances = edit_distances(forecasts, [window.future for window in windows])
+    assert len(windows) == 6_511
+    assert [round(value, 4) for value in distances.values()] == expected
+
+
+def test_users_text_stays_text(tmp_path):
+    taxonomy = Taxonomy(("=1+1", "b"), ("-", "d"))
+    write_recognitions(
+        tmp_path / "r.csv", [Place("-aB3_x", 0, 1)], prefers_low_numbers(1, verbs=2), taxonomy
+    )
+    (row,) = read_csv(tmp_path / "r.csv")
+    assert (row["video"], row["verb"], row["noun"]) == ("-aB3_x", "'=1+1", "-")
+    write_report(tmp_path / "r.html", name="n", metrics={}, settings={"dataset.path": "<script>"})
+    assert "&lt;script&gt;" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("ids", "verbs", "message"),
+    [
+        (["a", "a"], 97, "a would repeat"),
+        (["a", "b", "c"], 97, "each of 3 segments"),
+        (["a", "b"], 96, "97 verb scores"),
+    ],
+)
+def test_a_submission_is_checked_before_it_is_written(tmp_path, ids, verbs, message):
+    with pytest.raises(EgocastError, match=message):
+        write_epic100_submission(
+            tmp_path / "s.zip", ids, prefers_low_numbers(2, verbs, 300), Supervision(2, 3, 3)
+        )
+    assert not (tmp_path / "s.zip").exists()

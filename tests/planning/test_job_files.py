@@ -1,0 +1,83 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from egocast.core.errors import EgocastError, Problems
+from egocast.planning.job_files import load_job, shipped_jobs
+
+DOCS = Path(__file__).parent.parent.parent / "docs"
+
+
+def load(job, *overrides):
+    problems = Problems()
+    loaded = load_job(job, overrides, problems)
+    problems.raise_if_any()
+    return loaded
+
+
+@pytest.mark.parametrize("name", shipped_jobs())
+def test_every_shipped_job_loads(name):
+    assert load(name).name == name
+
+
+def test_overrides_beat_the_file_and_are_read_by_their_settings_type(tmp_path):
+    (tmp_path / "job.yaml").write_text("name: 007\nmtcn:\n  window: 5\n  learning_rate: 1e-4\n")
+    job = load(
+        tmp_path / "job.yaml",
+        [
+            "mtcn.window=3",
+            "features.frame_size=[96, 128]",
+            "features.audio_model=null",
+            "rescoring.kind=none",
+        ],
+        {
+            "dataset": {"train_on": "train,val"},
+            "dataset.evaluate_on": "test",
+            "dataset.path": "a=b/${c}",
+        },
+    )
+    assert (job.name, job.mtcn.window, job.mtcn.learning_rate) == ("007", 3, 1e-4)
+    assert (job.features.frame_size, job.features.audio_model) == ((96, 128), None)
+    assert (job.rescoring.kind, job.dataset.train_on) == ("none", ("train", "val"))
+    assert job.dataset.path == Path.cwd() / "a=b/${c}"
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("mtcn.windw=5", "mtcn.windw is not a setting .*Did you mean 'mtcn.window'"),
+        ("beta=0.5", "Did you mean 'mtcn.beta'"),
+        ("mtcn.window=4", "mtcn.window is '4'; use a positive odd number"),
+        ("rescoring.weight=2", "rescoring.weight is '2'; it should be less than or equal to 1"),
+        ("forecaster.kind=oracle", "forecaster.kind is 'oracle'; it should be 'last'"),
+        ("mtcn=5", "it is a group"),
+        ("mtcn.window", "is not key=value"),
+        ("mtcn.width=100", "mtcn: width is 100; use a multiple of 8"),
+        ("dataset.evaluate_on=train", "which train_on has too"),
+        ("name=a/b", "name is 'a/b'"),
+    ],
+)
+def test_a_wrong_setting_is_named_with_what_would_work(override, message):
+    with pytest.raises(EgocastError, match=message):
+        load("pipeline", [override])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seed: 1\nseed: 2", "seed is given twice.*line 2"),
+        ("seed: [1", "line 1"),
+        ("- a", "holds no settings"),
+    ],
+)
+def test_a_broken_job_file_is_named(tmp_path, text, message):
+    (tmp_path / "job.yaml").write_text(text)
+    with pytest.raises(EgocastError, match=message):
+        load(tmp_path / "job.yaml")
+
+
+def test_the_settings_page_is_current():
+    page = subprocess.run([sys.executable, DOCS / "settings.py"], capture_output=True, check=True)
+    assert page.stdout == (DOCS / "settings.md").read_bytes(), "run `make docs`"
