@@ -1,6 +1,7 @@
 """Small videos, datasets and feature files for the tests."""
 
 import csv
+import json
 from fractions import Fraction
 
 import av
@@ -12,18 +13,33 @@ GREY_PER_FRAME = 6
 
 
 def write_video(
-    path, frames, *, times=None, fps=10, sound=None, sound_start=0, rotation=0, options=None
+    path,
+    frames,
+    *,
+    times=None,
+    fps=10,
+    sound=None,
+    sound_start=0,
+    rotation=0,
+    lossless=False,
+    options=None,
 ):
     """Write RGB frames, at `times` in seconds if given, with mono `sound` at 16 kHz."""
     path.parent.mkdir(parents=True, exist_ok=True)
     times = np.arange(len(frames)) / fps if times is None else times
     with av.open(str(path), "w", options=options) as output:
-        video = output.add_stream("libx264", fps, {"crf": "10", "preset": "veryfast"})
+        video = output.add_stream(
+            "libx264", fps, {"crf": "0" if lossless else "10", "preset": "veryfast"}
+        )
         video.height, video.width, _ = frames[0].shape
         video.time_base = video.codec_context.time_base = Fraction(1, 1000)
         if rotation:
             video.set_display_rotation(rotation)
-        audio = None if sound is None else output.add_stream("aac", RATE, layout="mono")
+        audio = (
+            None
+            if sound is None
+            else output.add_stream("pcm_s16le" if lossless else "aac", RATE, layout="mono")
+        )
         for pixels, seconds in zip(frames, times, strict=True):
             frame = av.VideoFrame.from_ndarray(pixels)
             frame.pts, frame.time_base = round(1000 * seconds), Fraction(1, 1000)
@@ -126,4 +142,28 @@ def write_epic100(folder, *, width=16, clips=3, length=12):
         write_csv(
             folder / f"EPIC_100_{table}.csv", [row[:5] if split == "test" else row for row in rows]
         )
+    return folder
+
+
+def write_ego4d(folder, length=30):
+    """Annotations in Ego4D's format: a clip per split, whose actions overlap, listed backwards."""
+    taxonomy = {
+        "verbs": ["take_(pick,_grab)", "put_(place)"],
+        "nouns": ["bat_(sports)", "bat_(tool)", "pot"],
+    }
+    (folder / "fho_lta_taxonomy.json").write_text(json.dumps(taxonomy))
+    for split in ("train", "val", "test"):
+        clips = [
+            {
+                "clip_uid": f"{split}-clip",
+                "video_uid": f"{split}-video",
+                "clip_parent_start_sec": 2,
+                "action_idx": at,
+            }
+            | {"action_clip_start_sec": at / 10, "action_clip_end_sec": (at + 2) / 10}
+            | ({} if split == "test" else {"verb_label": at % 2, "noun_label": at % 3})
+            for at in reversed(range(length))
+        ]
+        name = "test_unannotated" if split == "test" else split
+        (folder / f"fho_lta_{name}.json").write_text(json.dumps({"clips": clips}))
     return folder

@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from egocast.anticipation.exemplars import Exemplar
+from egocast.anticipation.forecaster import Past
 from egocast.anticipation.parsing import AnswerParser
-from egocast.anticipation.prompts import write_answer, write_prompt
+from egocast.anticipation.prompts import Prompter
 from egocast.anticipation.wording import Wording
 from egocast.core.actions import Action, Taxonomy
 
@@ -48,14 +49,34 @@ def test_any_text_gives_a_whole_future_of_known_actions(answer):
 def test_any_labels_are_read_back_from_an_answer(names):
     wording = Wording(Taxonomy(tuple(names), tuple(names)))
     future = tuple(Action(number, len(names) - 1 - number) for number in range(len(names)))
-    answer = write_answer(wording, future)
+    answer = wording.sentence(future)
     assert AnswerParser(wording)(answer, last_observed=LAST, length=len(future)) == (future, False)
 
 
-def test_a_prompt_ends_with_its_query():
-    exemplar = Exemplar(past=(Action(1, 2),), future=(Action(2, 0), Action(0, 1)))
-    assert write_prompt(WORDING, [exemplar], [LAST], length=2) == (
-        "Predict a person's next 2 actions from their past ones.\n\n"
-        "Past: turn-on water.\nFuture: water tape, turn tape-measure.\n\n"
-        "Past: turn tape.\nFuture:"
+def test_ego4d_names_are_shortened_unless_they_would_collide():
+    names = ("take_(pick,_grab)", "turn_off", "bat_(sports)", "bat_(tool)")
+    assert Wording(Taxonomy(names, names)).verbs == ["take", "turn-off", "bat-sports", "bat-tool"]
+
+
+def test_a_prompt_loses_its_worst_exemplar_first_and_never_its_query():
+    best = Exemplar(Past((Action(1, 2),)), future=(Action(2, 0), Action(0, 1)))
+    worst = Exemplar(Past((Action(2, 2),)), future=(LAST, LAST))
+    whole, shorter, shortest = Prompter(WORDING, "actions", 2).prompts([best, worst], Past((LAST,)))
+    instruction = "Predict a person's next 2 actions from their past.\n\n"
+    solved = "Past: turn-on water.\nFuture: water tape, turn tape-measure.\n\n"
+    assert shortest == instruction + "Past: turn tape.\nFuture:"
+    assert shorter == instruction + solved + "Past: turn tape.\nFuture:"
+    assert whole.startswith(instruction + "Past: water water.")
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("captions", "Seen: a tap; a roll."),
+        ("both", "Seen: a tap; a roll.\nPast: turn tape, turn tape."),
+    ],
+)
+def test_a_past_is_described_by_its_captions_too(content, expected):
+    assert (
+        Prompter(WORDING, content, 2).describe(Past((LAST, LAST), ("a tap", "a roll"))) == expected
     )

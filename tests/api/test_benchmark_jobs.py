@@ -9,7 +9,7 @@ import torch
 
 import egocast
 from egocast.api.checking import plan_job
-from egocast.recognition.mtcn import MTCN
+from egocast.recognition.recognizer import load_classifier
 from egocast.runtime.cluster import connected
 from tests.makers import read_csv, write_epic100
 from tests.recognition import reference
@@ -62,7 +62,7 @@ def test_checkpoints_take_the_place_of_training(epic, tmp_path):
 def test_a_split_without_labels_is_predicted_and_exported_but_not_scored(epic):
     result = run("mtcn", epic | {"dataset.train_on": "train,val", "dataset.evaluate_on": "test"})
     assert result.metrics == {}
-    exported = egocast.export(result.run_id, inline=True, quiet=True)
+    exported = egocast.export(result.run_id, format="epic100", inline=True, quiet=True)
     submission = json.loads(zipfile.ZipFile(exported.path).read("test.json"))
     results = submission.pop("results")
     assert submission == {
@@ -90,11 +90,13 @@ def test_a_split_without_labels_is_predicted_and_exported_but_not_scored(epic):
 def test_a_finished_run_predicts_the_test_split_and_never_trains_again(epic, tmp_path):
     result = run("mtcn", epic)
     assert (
-        egocast.export(result.run_id, output=tmp_path / "s.zip", inline=True, quiet=True).segments
+        egocast.export(
+            result.run_id, format="epic100", output=tmp_path / "s.zip", inline=True, quiet=True
+        ).entries
         == 12
     )
     with pytest.raises(egocast.EgocastError, match="run the job again"):
-        egocast.export(result.run_id, ["mtcn.beta=0.1"])
+        egocast.export(result.run_id, ["mtcn.beta=0.1"], format="epic100")
 
 
 def test_two_ray_workers_give_the_weights_and_recognitions_of_one(epic, tmp_path, monkeypatch):
@@ -116,9 +118,7 @@ def test_two_ray_workers_give_the_weights_and_recognitions_of_one(epic, tmp_path
         for workers in (1, 2):
             monkeypatch.setenv("EGOCAST_HOME", str(tmp_path / str(workers)))
             result = egocast.run("mtcn", settings | {"workers": workers}, quiet=True)
-            weights.append(
-                MTCN.load(plan_job("mtcn", settings).artifact("mtcn").folder).state_dict()
-            )
+            weights.append(load_classifier(plan_job("mtcn", settings)["mtcn"].folder).state_dict())
             recognitions.append(
                 [{**row, "score": None} for row in read_csv(result.outputs["recognitions"])]
             )

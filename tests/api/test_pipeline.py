@@ -16,7 +16,7 @@ from tests.makers import ROUTINE, read_csv, write_csv, write_routine
 RECOGNITION = {"scores", "rescoring", "fusion", "pasts"}
 FORECASTS = {"forecasts", "baselines", "evaluation"}
 EVERYTHING_BUT_FEATURES = (
-    {"mtcn", "action_lm", "exemplars", "lora", "pipeline"} | RECOGNITION | FORECASTS
+    {"mtcn", "action_lm", "exemplars", "windows", "lora", "pipeline"} | RECOGNITION | FORECASTS
 )
 
 
@@ -116,10 +116,11 @@ def test_the_same_job_reuses_every_stage_wherever_its_data_lies(trained, copy):
             {"action_lm.epochs": 2},
             {"action_lm", "rescoring", "fusion", "pasts", "pipeline"} | FORECASTS,
         ),
-        ({"exemplars.count": 2}, {"lora", "forecasts", "evaluation", "pipeline"}),
+        ({"exemplars.count": 1}, {"forecasts", "evaluation", "pipeline"}),
+        ({"lora.rank": 4}, {"lora", "forecasts", "evaluation", "pipeline"}),
         ({"llm.temperature": 0}, {"forecasts", "evaluation", "pipeline"}),
         ({"features.clips": 3}, {"features", "mtcn", "pipeline"} | RECOGNITION | FORECASTS),
-        ({"seed": 1}, EVERYTHING_BUT_FEATURES - {"exemplars"}),
+        ({"seed": 1}, EVERYTHING_BUT_FEATURES - {"exemplars", "windows"}),
     ],
     ids=str,
 )

@@ -5,7 +5,7 @@ import pytest
 from egocast.core.errors import EgocastError, Problems
 from egocast.datasets.dataset import DatasetSettings
 from egocast.datasets.readers import read_dataset
-from tests.makers import read_csv, write_csv, write_epic100
+from tests.makers import read_csv, write_csv, write_ego4d, write_epic100
 
 
 def read(kind, path, **settings):
@@ -65,6 +65,32 @@ def test_egtea_numbers_its_actions_as_its_own_index_does(shared_data, fold, test
         for row in (line.split(";") for line in index)
     ]
     assert [tuple(dataset.taxonomy.names(action).values()) for action in dataset.actions] == listed
+
+
+@pytest.mark.parametrize(
+    ("name", "classes", "first"),
+    [("ek55", "epic55", ("open", "cupboard")), ("egtea", "egtea", ("Take", "pasta_container"))],
+)
+def test_egotopo_takes_its_names_from_the_datasets_own_files(shared_data, name, classes, first):
+    dataset = read("egotopo", shared_data / "egotopo" / name, classes=shared_data / classes)
+    assert tuple(dataset.taxonomy.names(segments(dataset, "train")[0].action).values()) == first
+
+
+def test_ego4d_is_ordered_by_action_idx_and_its_test_split_has_no_labels(tmp_path):
+    dataset = read("ego4d", write_ego4d(tmp_path), evaluate_on="test")
+    (test,) = dataset.splits["test"]
+    assert [segment.id for segment in test.segments] == [
+        f"test-clip_{number}" for number in range(30)
+    ]
+    assert test.actions == ()
+    assert test.within_parent().name == "test-video"
+    assert (test.spans[1], test.within_parent().spans[1]) == ((0.1, 0.3), (2.1, 2.3))
+
+
+def test_ego4d_labels_of_another_version_are_named(tmp_path):
+    (write_ego4d(tmp_path) / "fho_lta_taxonomy.json").write_text('{"verbs": ["a"], "nouns": ["b"]}')
+    with pytest.raises(EgocastError, match=r"clips\[\d+\]: verb_label is 1 .* one version"):
+        read("ego4d", tmp_path)
 
 
 def test_a_class_outside_the_class_file_is_named(tmp_path):

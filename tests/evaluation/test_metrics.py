@@ -1,16 +1,14 @@
+import numpy as np
 import pytest
 import torch
 
-from egocast.anticipation.baselines import Repeat
-from egocast.anticipation.exemplars import training_windows
-from egocast.anticipation.forecaster import Past
 from egocast.core.actions import Action, Taxonomy
 from egocast.core.errors import EgocastError, Problems
-from egocast.core.windows import ForecastSettings
 from egocast.datasets.dataset import Subsets
-from egocast.datasets.epic import read_epic100
-from egocast.evaluation.metrics import accuracies, edit_distances
+from egocast.datasets.egotopo import read_egotopo
+from egocast.evaluation.metrics import accuracies, edit_distances, verb_precisions, verb_shares
 from egocast.evaluation.outputs import Place, write_recognitions
+from egocast.evaluation.questions import future_verb_questions
 from egocast.evaluation.report import write_report
 from egocast.evaluation.submissions import Supervision, write_epic100_submission
 from egocast.recognition.heads import Heads
@@ -41,35 +39,40 @@ def test_accuracies_worked_out_by_hand():
 def test_the_closest_future_is_taken_apart_for_verbs_nouns_and_actions():
     truth = (Action(0, 5), Action(1, 6))
     right_verbs, right_nouns = (Action(0, 5), Action(1, 9)), (Action(8, 5), Action(8, 6))
-    assert edit_distances([[right_verbs, right_nouns]], [truth]) == {
-        "verb_ed": 0,
-        "noun_ed": 0,
-        "action_ed": 0.5,
+    distances = edit_distances([[right_verbs, right_nouns]], [truth])
+    assert [distances[f"{part}_ed"] for part in ("verb", "noun", "action")] == [0, 0, 0.5]
+
+
+def test_a_swap_costs_two_edits_in_the_official_scorer_and_one_in_the_papers_words():
+    first, second = Action(0, 0), Action(1, 1)
+    distances = edit_distances([[(second, first)]], [(first, second)])
+    assert (distances["action_ed"], distances["action_damerau"]) == (1, 0.5)
+
+
+def test_a_verb_is_scored_by_how_often_it_is_sampled():
+    cut, wash = Action(0, 0), Action(1, 0)
+    shares = verb_shares([[(cut, cut), (cut, wash)], [(wash, wash), (wash, cut)]], num_verbs=3)
+    assert shares.tolist() == [[0.75, 0.25, 0], [0.25, 0.75, 0]]
+    # Cutting is ranked rightly and washing wrongly. The third verb never happens, and is left out.
+    assert verb_precisions(shares, [(cut, wash), (cut,)], frequent_verbs=[0]) == {
+        "map_all": 0.75,
+        "map_freq": 1,
+        "map_rare": 0.5,
     }
 
 
-def test_a_swap_costs_two_edits_as_in_the_official_scorer():
-    first, second = Action(0, 0), Action(1, 1)
-    assert edit_distances([[(second, first)]], [(first, second)])["action_ed"] == 1
-
-
-@pytest.mark.parametrize(
-    ("last", "expected"), [(1, [0.8302, 0.8662, 0.9567]), (8, [0.7377, 0.8886, 0.9524])]
-)
-def test_the_baselines_give_their_known_distances_on_epic100(shared_data, last, expected):
-    protocol, dataset = (
-        ForecastSettings(),
-        read_epic100(shared_data / "epic100", {"val"}, Problems()),
-    )
-    windows = [
-        window
-        for each in dataset.splits["val"]
-        for window in training_windows(each.actions, protocol)
+@pytest.mark.parametrize(("name", "cuts", "expected"), [("ek55", 172, 0.124), ("egtea", 60, 0.495)])
+def test_a_constant_guess_has_its_known_precision_on_egotopo(shared_data, name, cuts, expected):
+    folder = shared_data / "egotopo" / name
+    dataset = read_egotopo(folder, folder, Problems())
+    truths = [
+        [recording.actions[index] for index in question.future]
+        for recording in dataset.splits["val"]
+        for question in future_verb_questions(recording)
     ]
-    forecasts = [Repeat(protocol, last)(Past(window.past)).futures for window in windows]
-    distances = edit_distances(forecasts, [window.future for window in windows])
-    assert len(windows) == 6_511
-    assert [round(value, 4) for value in distances.values()] == expected
+    assert len(truths) == cuts
+    constant = np.zeros((cuts, len(dataset.taxonomy.verbs)))
+    assert round(verb_precisions(constant, truths, ())["map_all"], 3) == expected
 
 
 def test_users_text_stays_text(tmp_path):

@@ -51,11 +51,13 @@ def test_overrides_beat_the_file_and_are_read_by_their_settings_type(tmp_path):
         ("beta=0.5", "Did you mean 'mtcn.beta'"),
         ("mtcn.window=4", "mtcn.window is '4'; use a positive odd number"),
         ("rescoring.weight=2", "rescoring.weight is '2'; it should be less than or equal to 1"),
-        ("forecaster.kind=oracle", "forecaster.kind is 'oracle'; it should be 'last'"),
+        ("forecaster.kind=oracle", "forecaster.kind is 'oracle'; it should be 'palm', 'last'"),
         ("mtcn=5", "it is a group"),
         ("mtcn.window", "is not key=value"),
         ("mtcn.width=100", "mtcn: width is 100; use a multiple of 8"),
         ("dataset.evaluate_on=train", "which train_on has too"),
+        ("rescoring.neighbours=labels", "only the mtcn job"),
+        ("llm.url=http://user:secret@127.0.0.1/v1", "put any key in EGOCAST_LLM_KEY"),
         ("name=a/b", "name is 'a/b'"),
     ],
 )
@@ -76,6 +78,11 @@ def test_a_broken_job_file_is_named(tmp_path, text, message):
     (tmp_path / "job.yaml").write_text(text)
     with pytest.raises(EgocastError, match=message):
         load(tmp_path / "job.yaml")
+
+
+def test_a_quantised_model_cannot_be_sharded():
+    with pytest.raises(EgocastError, match="zero3, which cannot shard"):
+        load("forecast", ["lora.strategy=zero3", "llm.quantization=8bit"])
 
 
 def test_the_settings_page_is_current():

@@ -10,7 +10,6 @@ from egocast.recognition.action_lm import ActionLMSpec, MaskedLM
 from egocast.recognition.checkpoints import Checkpoint
 from egocast.recognition.heads import Heads
 from egocast.recognition.mtcn import MTCN, MTCNSpec
-from egocast.recognition.scoring import score_windows
 from egocast.recognition.settings import ActionLMSettings, MTCNSettings
 from tests.recognition import reference
 
@@ -29,7 +28,7 @@ def scores(model, clips):
         name: Track(each, torch.ones(len(each), dtype=torch.bool)) for name, each in clips.items()
     }
     windows = context_windows([1], 5, size=9, position=4)
-    return score_windows(model, features, windows, "bf16").scores[0], windows[0]
+    return model.score(features, windows, "bf16").scores[0], windows[0]
 
 
 def test_at_the_papers_sizes_the_parameter_counts_are_the_authors():

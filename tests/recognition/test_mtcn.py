@@ -13,7 +13,6 @@ from egocast.recognition.heads import Heads
 from egocast.recognition.mtcn import MTCN
 from egocast.recognition.mtcn_training import MTCNObjective
 from egocast.recognition.recognizer import Recognizer
-from egocast.recognition.scoring import score_windows
 from egocast.recognition.settings import MTCNSettings, RescoringSettings
 from egocast.training.loop import fit
 
@@ -58,13 +57,15 @@ def test_every_variant_learns_to_name_its_target_among_random_neighbours(tmp_pat
     features, actions = video(0, length=400)
     objective = partial(MTCNObjective, settings, heads, [features], [actions])
     fit(objective, tmp_path, ignore, recipe=settings, seed=0, precision="fp32")
+    assert accuracy(tmp_path) > 0.9
+
+
+def accuracy(folder):
     features, truth = video(1)
-    recognized = Recognizer.load(tmp_path, None, RescoringSettings(), "fp32").recognize(
+    recognized = Recognizer.load(folder, None, RescoringSettings(), "fp32").recognize(
         features, len(truth)
     )
-    assert (
-        np.mean([ours == true for ours, true in zip(recognized.actions, truth, strict=True)]) > 0.9
-    )
+    return np.mean([ours == true for ours, true in zip(recognized.actions, truth, strict=True)])
 
 
 def test_the_loss_is_equation_5():
@@ -92,7 +93,7 @@ def test_masked_audio_is_neither_heard_nor_attended_to():
     windows = context_windows(range(5), 4, size=3, position=1)
     muted = features | {"audio": Track(features["audio"].clips, torch.zeros(5, dtype=torch.bool))}
     heard, masked, absent = (
-        score_windows(model, each, windows, "fp32")
+        model.score(each, windows, "fp32")
         for each in (features, muted, {"video": features["video"]})
     )
     torch.testing.assert_close(masked.scores, absent.scores)

@@ -120,7 +120,9 @@ def test_a_past_is_recognised_as_if_the_video_ended_there(online):
     clips, present = 20 * torch.randn(40, 2, 8), torch.ones(40, dtype=torch.bool)
     pasts = [slice(stop - 8, stop) for stop in range(8, 41)]
 
-    recognized = recognizer.recognize_pasts({"video": Track(clips, present)}, pasts)
+    recognized = recognizer.recognize_pasts(
+        {"video": Track(clips, present)}, [range(past.stop) for past in pasts], 8
+    )
 
     for past, actions in zip(pasts, recognized, strict=True):
         cut = {"video": Track(clips[: past.stop], present[: past.stop])}

@@ -1,11 +1,16 @@
 """The three baselines of PALM's Table 1."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from egocast.anticipation.exemplars import Embed, ExemplarPool, embed_pasts
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from egocast.anticipation.exemplars import Embed, ExemplarPool
 from egocast.anticipation.forecaster import Forecast, Past
-from egocast.anticipation.wording import Wording
+from egocast.core.actions import Taxonomy
 from egocast.core.windows import ForecastSettings
 
 
@@ -16,11 +21,14 @@ class Repeat:
     protocol: ForecastSettings
     last: int
 
-    def __call__(self, past: Past) -> Forecast:
-        cycle = itertools.cycle(past.actions[-self.last :])
-        return Forecast(
-            (tuple(itertools.islice(cycle, self.protocol.length)),) * self.protocol.futures
-        )
+    def __call__(self, pasts: Sequence[Past]) -> list[Forecast]:
+        cycles = (itertools.cycle(past.actions[-self.last :]) for past in pasts)
+        return [
+            Forecast(
+                (tuple(itertools.islice(cycle, self.protocol.length)),) * self.protocol.futures
+            )
+            for cycle in cycles
+        ]
 
 
 @dataclass(frozen=True)
@@ -28,18 +36,34 @@ class Retrieve:
     """Gives what followed the K most similar pasts in training."""
 
     protocol: ForecastSettings
-    wording: Wording
     pool: ExemplarPool
     embed: Embed
 
-    def __call__(self, past: Past) -> Forecast:
+    def __call__(self, pasts: Sequence[Past]) -> list[Forecast]:
+        videos = [past.training_video for past in pasts]
         nearest = self.pool.choose(
-            embed_pasts(self.embed, self.wording, [past.actions])[0],
-            prompts=self.protocol.futures,
-            count=1,
-            relevance=1,
-            excluded_video=past.training_video,
+            self.embed(pasts), videos, prompts=self.protocol.futures, count=1, relevance=1
         )
-        if not nearest[0]:  # Its own video is the only one, so its past is all that is known.
-            return Repeat(self.protocol, self.protocol.observed)(past)
-        return Forecast(tuple(exemplar.future for (exemplar,) in nearest))
+        # Where its own video is the only one, a past is all that is known.
+        repeated = Repeat(self.protocol, self.protocol.observed)(pasts)
+        return [
+            Forecast(tuple(self.pool.windows[index].future for (index,) in found))
+            if found[0]
+            else otherwise
+            for found, otherwise in zip(nearest, repeated, strict=True)
+        ]
+
+
+def bags_of_labels(taxonomy: Taxonomy, pasts: Sequence[Past]) -> Tensor:
+    """Embed each past as how often it has each verb and each noun."""
+    verbs = len(taxonomy.verbs)
+    cells = [
+        (row, column)
+        for row, past in enumerate(pasts)
+        for verb, noun in past.actions
+        for column in (verb, verbs + noun)
+    ]
+    counts = torch.zeros(len(pasts), verbs + len(taxonomy.nouns))
+    return functional.normalize(
+        counts.index_put_(tuple(torch.tensor(cells).T), torch.tensor(1.0), accumulate=True)
+    )

@@ -1,92 +1,169 @@
 """Training windows that a forecast can draw on, and the choice among them."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from egocast.anticipation.wording import Wording
+from egocast.anticipation.forecaster import Past
 from egocast.core.actions import Action, Future
-from egocast.core.windows import ForecastSettings
+from egocast.core.windows import evenly_spaced
 
-Embed = Callable[[Sequence[str]], Tensor]
+Embed = Callable[[Sequence[Past]], Tensor]
+"""Turns pasts into (pasts, width) vectors of length one."""
+
+# MMR chooses among this many of the most similar windows, or more if the prompts need them.
+FEWEST_CANDIDATES = 256
+SIMILARITIES_AT_ONCE = 2**25
 
 
 class Exemplar(NamedTuple):
-    past: tuple[Action, ...]
+    past: Past
     future: Future
 
 
-def training_windows(actions: Sequence[Action], protocol: ForecastSettings) -> list[Exemplar]:
-    return [
-        Exemplar(tuple(actions[protocol.past(cut)]), tuple(actions[protocol.future(cut)]))
-        for cut in protocol.cuts(len(actions))
-    ]
+@dataclass(frozen=True)
+class TrainingWindows:
+    actions: Tensor
+    """(segments, 2): the verb and noun ids of all training videos, end to end."""
+    captions: Sequence[str]
+    """A caption for each of those segments, or none at all."""
+    starts: Tensor
+    """(windows,): the first segment of each."""
+    videos: Tensor
+    """(windows,): which training video each is from."""
+    observed: int
+    length: int
 
+    @classmethod
+    def cut(
+        cls,
+        actions: Sequence[Sequence[Action]],
+        captions: Sequence[Sequence[str]],
+        *,
+        observed: int,
+        length: int,
+        most: int | None = None,
+    ) -> "TrainingWindows":
+        sizes = torch.tensor([len(video) for video in actions])
+        videos = torch.repeat_interleave(sizes)
+        starts = (
+            torch.arange(len(videos)) + observed + length <= sizes.cumsum(0)[videos]
+        ).nonzero()[:, 0]
+        starts = starts[evenly_spaced(len(starts), most)]
+        joined = torch.tensor([action for video in actions for action in video])
+        return cls(
+            joined,
+            [caption for video in captions for caption in video],
+            starts,
+            videos[starts],
+            observed,
+            length,
+        )
 
-def embed_pasts(embed: Embed, wording: Wording, pasts: Sequence[Sequence[Action]]) -> Tensor:
-    return embed([wording.sentence(past) for past in pasts])
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, index: int) -> Exemplar:
+        start, video = int(self.starts[index]), int(self.videos[index])
+        cut = start + self.observed
+        actions = tuple(Action(*pair) for pair in self.actions[start : cut + self.length].tolist())
+        return Exemplar(
+            Past(actions[: self.observed], tuple(self.captions[start:cut]), video),
+            actions[self.observed :],
+        )
+
+    def pasts(self) -> list[Past]:
+        return [self[index].past for index in range(len(self))]
 
 
 @dataclass(frozen=True)
 class ExemplarPool:
-    pasts: Tensor
-    """(windows, P, 2) verb and noun ids."""
-    futures: Tensor
-    """(windows, Z, 2)."""
-    videos: Tensor
-    """(windows,): which training video each is from."""
+    windows: TrainingWindows
     embeddings: Tensor
-    """(windows, width): the pasts, as vectors of length one."""
-
-    def __len__(self) -> int:
-        return len(self.videos)
-
-    def __getitem__(self, index: int) -> Exemplar:
-        past, future = (
-            tuple(Action(*pair) for pair in side[index].tolist())
-            for side in (self.pasts, self.futures)
-        )
-        return Exemplar(past, future)
+    """(windows, width): their pasts, as vectors of length one."""
 
     def choose(
         self,
-        query: Tensor,
+        queries: Tensor,
+        excluded_videos: Sequence[int | None],
         *,
         prompts: int,
         count: int,
         relevance: float,
-        excluded_video: int | None,
-    ) -> list[list[Exemplar]]:
-        """Choose each prompt's exemplars by maximal marginal relevance (equation 2), best first.
+    ) -> list[list[list[int]]]:
+        """Return each query's prompts' windows, best first, by maximal marginal relevance.
 
-        No two prompts share an exemplar until the pool runs out.
+        No two prompts of a query share a window until the pool runs out.
         """
-        allowed = self.videos != (-1 if excluded_video is None else excluded_video)
-        count = min(count, int(allowed.sum()))
-        similarity = self.embeddings @ query
-        unused, chosen = allowed.clone(), []
-        for _ in range(prompts):
-            if unused.sum() < count:
-                unused = allowed.clone()
-            picks: list[int] = []
-            merit = similarity
-            for _ in range(count):
-                if picks:
-                    redundancy = (self.embeddings @ self.embeddings[picks].T).amax(1)
-                    merit = relevance * similarity - (1 - relevance) * redundancy
-                picks.append(int(merit.masked_fill(~unused, -torch.inf).argmax()))
-                unused[picks[-1]] = False
-            chosen.append([self[index] for index in picks])
+        wanted = min(len(self.windows), max(FEWEST_CANDIDATES, 4 * prompts * count))
+        excluded = torch.tensor([-1 if video is None else video for video in excluded_videos])
+        chunk, chosen = max(1, SIMILARITIES_AT_ONCE // len(self.windows)), []
+        for batch, videos in zip(queries.split(chunk), excluded.split(chunk), strict=True):
+            similarity = (batch @ self.embeddings.T).masked_fill_(
+                self.windows.videos == videos[:, None], -torch.inf
+            )
+            for query, values, nearest in zip(batch, *similarity.topk(wanted), strict=True):
+                candidates = nearest[values > -torch.inf].sort().values
+                # Double precision keeps the choice the same whichever queries share a batch.
+                vectors = self.embeddings[candidates].double().numpy()
+                picks = _marginal_relevance(
+                    vectors, query.double().numpy(), prompts, count, relevance
+                )
+                chosen.append(candidates.numpy()[picks].tolist())
+        return chosen
+
+    def draw(
+        self, rng: np.random.Generator, excluded_video: int | None, *, prompts: int, count: int
+    ) -> list[list[int]]:
+        """Return each prompt's windows, at random."""
+        allowed = np.flatnonzero(self.windows.videos.numpy() != excluded_video)
+        drawn = rng.choice(allowed, min(prompts * count, len(allowed)), replace=False)
+        chosen: list[list[int]] = np.resize(drawn, (prompts, min(count, len(allowed)))).tolist()
         return chosen
 
     def save(self, folder: Path) -> None:
-        save_file(vars(self), folder / "exemplars.safetensors")
+        fields = vars(self.windows) | {"embeddings": self.embeddings}
+        tensors = {name: value for name, value in fields.items() if isinstance(value, Tensor)}
+        save_file(tensors, folder / "exemplars.safetensors")
+        (folder / "exemplars.json").write_text(
+            json.dumps({name: fields[name] for name in fields.keys() - tensors})
+        )
 
     @classmethod
     def load(cls, folder: Path) -> "ExemplarPool":
-        return cls(**load_file(folder / "exemplars.safetensors"))
+        fields = json.loads((folder / "exemplars.json").read_text()) | load_file(
+            folder / "exemplars.safetensors"
+        )
+        embeddings = fields.pop("embeddings")
+        return cls(TrainingWindows(**fields), embeddings)
+
+
+def _marginal_relevance(
+    vectors: NDArray[np.float64],
+    query: NDArray[np.float64],
+    prompts: int,
+    count: int,
+    relevance: float,
+) -> NDArray[np.int64]:
+    """PALM's equation 2. Returns (prompts, count) rows of `vectors`."""
+    picks = np.zeros((prompts, min(count, len(vectors))), np.int64)
+    similarity, used = (vectors @ query).round(9), np.zeros(len(vectors), bool)
+    for row in picks:
+        if (~used).sum() < len(row):
+            used[:] = False
+        merit, redundancy = similarity, np.full(len(vectors), -1.0)
+        for place in range(len(row)):
+            if place:
+                redundancy = np.maximum(redundancy, (vectors @ vectors[row[place - 1]]).round(9))
+                merit = relevance * similarity - (1 - relevance) * redundancy
+            row[place] = np.where(used, -np.inf, merit).argmax()
+            used[row[place]] = True
+    return picks

@@ -1,45 +1,80 @@
-"""A causal language model in this process."""
+"""Loading a causal language model into this process."""
 
-from collections.abc import Callable, Sequence
+import importlib.util
+import logging
+import sys
+import warnings
+from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch
 import transformers
 from torch import Tensor
 
+from egocast.anticipation.settings import Quantization
 from egocast.core.compute import DTYPES, current_device
 from egocast.core.errors import EgocastError
-from egocast.core.settings import Precision
+from egocast.core.settings import Precision, Settings
 from egocast.perception.backbones import loading
 from egocast.storage.pretrained import Pretrained
 
 
+class LocalLLM(Settings):
+    model: Pretrained
+    quantization: Quantization = "none"
+    context: int | None = None
+
+
 class LanguageModel:
-    def __init__(
-        self, model: Pretrained, precision: Precision, adapter: Path | None = None
-    ) -> None:
-        self.name, self.device = model.name, current_device()
-        with loading(model, "a causal language model") as folder:
+    def __init__(self, spec: LocalLLM, precision: Precision, adapter: Path | None = None) -> None:
+        self.spec, self.device = spec, current_device()
+        with loading(spec.model, "a causal language model") as folder:
             self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder)
             self.network: Any = transformers.AutoModelForCausalLM.from_pretrained(
-                folder, dtype=DTYPES[precision]
+                folder,
+                dtype=DTYPES[precision],
+                device_map={"": self.device},
+                quantization_config=_quantization(spec.quantization, precision),
             )
+        for module in self.network.modules():
+            # Otherwise an evaluation repacks 4-bit weights for a kernel that cannot learn.
+            if hasattr(module, "support_avx512bf16_for_cpu"):
+                vars(module)["support_avx512bf16_for_cpu"] = False
+        limits = (
+            spec.context,
+            getattr(self.network.config.get_text_config(), "max_position_embeddings", None),
+        )
+        self.context: int = min(filter(None, limits), default=sys.maxsize)
         if adapter:
-            from peft import PeftModel  # Takes seconds to import.
+            self.network = import_peft().PeftModel.from_pretrained(self.network, adapter)
+            if spec.quantization == "none":  # Merging into quantised weights would round it away.
+                self.network = self.network.merge_and_unload()
+        self.network.eval()
 
-            self.network = PeftModel.from_pretrained(self.network, adapter).merge_and_unload()
-        self.network.to(self.device).eval()
+    def tokenize(self, text: str) -> list[int]:
+        return list(self.tokenizer(text)["input_ids"])
 
-    def pad(self, rows: Sequence[Sequence[int]], *, room: int = 0) -> dict[str, Tensor]:
+    def continuation(self, text: str) -> list[int]:
+        """Return the tokens that text has after another word. Alone, it may have others."""
+        return self.tokenize(f"Future{text}")[len(self.tokenize("Future")) :]
+
+    def fit(self, prompts: Sequence[str], *, answer_tokens: int) -> tuple[list[int], bool]:
+        """Return the tokens of the first prompt that leaves room, and whether others came first."""
+        for number, prompt in enumerate(prompts):
+            if len(tokens := self.tokenize(prompt)) + answer_tokens <= self.context:
+                return tokens, number > 0
+        raise EgocastError(
+            f"With no exemplar, a prompt takes {len(tokens)} tokens and its answer "
+            f"{answer_tokens}, but the "
+            f"context of {self.spec.model.name} is {self.context}; raise llm.context, "
+            f"or shorten the forecast."
+        )
+
+    def pad(self, rows: Sequence[Sequence[int]]) -> dict[str, Tensor]:
         """Return the network's inputs for rows of tokens, lined up at their ends."""
         width = max(map(len, rows))
-        limit = getattr(self.network.config, "max_position_embeddings", None)
-        if limit and width + room > limit:
-            raise EgocastError(
-                f"A prompt and its answer take {width + room} tokens, but {self.name} reads "
-                f"{limit}; lower exemplars.count."
-            )
         tokens = torch.tensor([[0] * (width - len(row)) + list(row) for row in rows])
         mask = torch.arange(width) >= width - torch.tensor([len(row) for row in rows])[:, None]
         inputs = {
@@ -49,46 +84,38 @@ class LanguageModel:
         }
         return {name: tensor.to(self.device) for name, tensor in inputs.items()}
 
-    @torch.inference_mode()
-    def complete(
-        self,
-        prompts: Sequence[str],
-        *,
-        temperature: float,
-        seed: int,
-        max_tokens: int,
-        is_finished: Callable[[str], bool],
-    ) -> list[str]:
-        """Continue each prompt until its answer is finished or the model ends it."""
-        inputs = self.pad(self.tokenizer(list(prompts))["input_ids"], room=max_tokens)
-        generator = torch.Generator().manual_seed(seed)
-        answers: list[list[int]] = [[] for _ in prompts]
-        unfinished, cache = set(range(len(prompts))), None
-        for _ in range(max_tokens):
-            output = self.network(**inputs, cache=cache, use_cache=True, logits_to_keep=1)
-            tokens = _sample(output.logits[:, -1], temperature, generator)
-            for row in list(unfinished):
-                token = int(tokens[row])
-                answers[row].append(token)
-                if token == self.tokenizer.eos_token_id or is_finished(self._text(answers[row])):
-                    unfinished.remove(row)
-            if not unfinished:
-                break
-            cache, mask = output.cache, inputs["attention_mask"]
-            inputs = {
-                "input_ids": tokens[:, None].to(self.device),
-                "attention_mask": torch.cat([mask, mask[:, -1:]], dim=1),
-                "position_ids": inputs["position_ids"][:, -1:] + 1,
-            }
-        return [self._text(answer) for answer in answers]
 
-    def _text(self, tokens: list[int]) -> str:
-        return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
+def import_peft() -> Any:
+    """Import peft, which takes seconds, once it is needed."""
+    _import_bitsandbytes()
+    import peft
+
+    return peft
 
 
-def _sample(logits: Tensor, temperature: float, generator: torch.Generator) -> Tensor:
-    if temperature == 0:
-        return logits.argmax(-1).cpu()
-    cumulative = (logits.float() / temperature).softmax(-1).cumsum(-1)
-    draws = torch.rand(len(logits), 1, generator=generator).to(logits.device)
-    return torch.searchsorted(cumulative, draws * cumulative[:, -1:])[:, 0].cpu()
+def _import_bitsandbytes() -> None:
+    """Import it with `kernels` hidden, or it would download and run a kernel that is not used."""
+    if "bitsandbytes" in sys.modules or not importlib.util.find_spec("bitsandbytes"):
+        return
+    logging.getLogger("bitsandbytes").setLevel(logging.ERROR)
+    kernels = sys.modules.pop("kernels", None)
+    sys.modules["kernels"] = ModuleType("kernels")
+    try:
+        importlib.import_module("bitsandbytes")
+    finally:
+        del sys.modules["kernels"]
+        if kernels:
+            sys.modules["kernels"] = kernels
+
+
+def _quantization(kind: Quantization, precision: Precision) -> Any:
+    if kind == "none":
+        return None
+    _import_bitsandbytes()
+    warnings.filterwarnings("ignore", "MatMul8bitLt: inputs will be cast")
+    return transformers.BitsAndBytesConfig(
+        load_in_8bit=kind == "8bit",
+        load_in_4bit=kind == "4bit",
+        bnb_4bit_quant_type="nf4",
+        bnb_4bit_compute_dtype=DTYPES[precision],
+    )

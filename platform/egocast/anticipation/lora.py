@@ -10,14 +10,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from egocast.anticipation.exemplars import ExemplarPool
-from egocast.anticipation.llm import LanguageModel
-from egocast.anticipation.prompts import write_answer, write_prompt
-from egocast.anticipation.settings import ExemplarSettings, LoRASettings
-from egocast.anticipation.wording import Wording
+from egocast.anticipation.llm import LanguageModel, import_peft
+from egocast.anticipation.prompts import Prompter
+from egocast.anticipation.settings import LoRASettings
 from egocast.training.loop import Objective
 
 # Training draws one of this many sets of exemplars, as a forecast's K prompts do.
 EXEMPLAR_SETS = 5
+RELEVANCE = 0.5
 
 
 class Lesson(NamedTuple):
@@ -27,42 +27,49 @@ class Lesson(NamedTuple):
 
 class LoRAObjective(Objective[Lesson]):
     def __init__(
-        self,
-        settings: LoRASettings,
-        llm: LanguageModel,
-        wording: Wording,
-        pool: ExemplarPool,
-        exemplars: ExemplarSettings,
+        self, settings: LoRASettings, llm: LanguageModel, prompter: Prompter, pool: ExemplarPool
     ) -> None:
-        from peft import LoraConfig, get_peft_model  # Takes seconds to import.
-
         super().__init__()
-        self.llm, self.wording, self.pool, self.exemplars = llm, wording, pool, exemplars
-        self.num_examples = len(pool)
-        config = LoraConfig(
+        self.settings, self.llm, self.prompter, self.pool = settings, llm, prompter, pool
+        self.num_examples, self.has_shortened = len(pool.windows), False
+        if settings.gradient_checkpointing:
+            # ZeRO-3 frees a layer's weights after use, which only the reentrant kind allows.
+            llm.network.gradient_checkpointing_enable(
+                {"use_reentrant": settings.strategy == "zero3"}
+            )
+        peft = import_peft()
+        config = peft.LoraConfig(
             task_type="CAUSAL_LM",
             target_modules="all-linear",
             r=settings.rank,
             lora_alpha=settings.alpha,
             lora_dropout=settings.dropout,
         )
-        self.network = get_peft_model(llm.network, config)
+        self.network = peft.get_peft_model(llm.network, config)
 
     def example(self, index: int, rng: np.random.Generator) -> Lesson:
-        past, future = self.pool[index]
-        *_, exemplars = self.pool.choose(
-            self.pool.embeddings[index],
+        windows, most = self.pool.windows, self.settings.exemplars
+        past, future = windows[index]
+        (sets,) = self.pool.choose(
+            self.pool.embeddings[index, None],
+            [past.training_video],
             prompts=1 + int(rng.integers(EXEMPLAR_SETS)),
-            count=self.exemplars.count,
-            relevance=self.exemplars.relevance,
-            excluded_video=int(self.pool.videos[index]),
+            count=int(rng.integers(min(1, most), most + 1)),
+            relevance=RELEVANCE,
         )
-        prompt = write_prompt(self.wording, exemplars, past, len(future))
-        # Tokenised whole, the answer is split as the exemplars' answers are.
-        alone, whole = self.llm.tokenizer([prompt, prompt + write_answer(self.wording, future)])[
-            "input_ids"
+        answer = [
+            *self.llm.continuation(self.prompter.answer(future)),
+            self.llm.tokenizer.eos_token_id,
         ]
-        return Lesson([*whole, self.llm.tokenizer.eos_token_id], len(whole) + 1 - len(alone))
+        prompts = self.prompter.prompts([windows[each] for each in sets[-1]], past)
+        prompt, shortened = self.llm.fit(prompts, answer_tokens=len(answer))
+        self.has_shortened |= shortened
+        return Lesson(prompt + answer, len(answer))
+
+    def note(self) -> str:
+        return (
+            "Some training prompts lost exemplars to fit the context." if self.has_shortened else ""
+        )
 
     def forward(self, examples: Sequence[Lesson]) -> Tensor:
         inputs = self.llm.pad([example.tokens for example in examples])

@@ -1,59 +1,65 @@
 """PALM's forecaster (Kim et al., 2024, section 3.4)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
-from egocast.anticipation.exemplars import Embed, ExemplarPool, embed_pasts
+import numpy as np
+
+from egocast.anticipation.completion import Completer, Request
+from egocast.anticipation.exemplars import Embed, ExemplarPool
 from egocast.anticipation.forecaster import Forecast, Past
-from egocast.anticipation.llm import LanguageModel
 from egocast.anticipation.parsing import AnswerParser
-from egocast.anticipation.prompts import write_prompt
+from egocast.anticipation.prompts import Prompter
 from egocast.anticipation.settings import ExemplarSettings
-from egocast.anticipation.wording import Wording
-from egocast.core.windows import ForecastSettings
-from egocast.storage.identity import identify
 
 
 @dataclass(frozen=True)
 class PALM:
     """Asks a language model K times, each time with other exemplars."""
 
-    protocol: ForecastSettings
-    wording: Wording
+    prompter: Prompter
     pool: ExemplarPool
     embed: Embed
     exemplars: ExemplarSettings
-    llm: LanguageModel
-    temperature: float
+    complete: Completer
+    futures: int
     seed: int
 
-    def __call__(self, past: Past) -> Forecast:
-        length = self.protocol.length
-        chosen = self.pool.choose(
-            embed_pasts(self.embed, self.wording, [past.actions])[0],
-            prompts=self.protocol.futures,
-            count=self.exemplars.count,
-            relevance=self.exemplars.relevance,
-            excluded_video=past.training_video,
+    def __call__(self, pasts: Sequence[Past]) -> list[Forecast]:
+        completions = iter(
+            self.complete([request for past in pasts for request in self.requests(past)])
         )
-        answers = self.llm.complete(
-            [write_prompt(self.wording, exemplars, past.actions, length) for exemplars in chosen],
-            temperature=self.temperature,
-            seed=int(identify(self.seed, past.actions)[:15], 16),
-            max_tokens=length * self._most_tokens_per_action,
-            is_finished=lambda answer: "." in answer or answer.count(",") >= length,
-        )
-        parse = AnswerParser(self.wording)
-        parsed = [
-            parse(answer, last_observed=past.actions[-1], length=length) for answer in answers
-        ]
-        return Forecast(
-            tuple(each.future for each in parsed), sum(each.repaired for each in parsed)
-        )
+        parse, forecasts = AnswerParser(self.prompter.wording), []
+        for past in pasts:
+            own = [next(completions) for _ in range(self.futures)]
+            parsed = [
+                parse(each.text, last_observed=past.actions[-1], length=self.prompter.length)
+                for each in own
+            ]
+            futures, repaired = zip(*parsed, strict=True)
+            forecasts.append(Forecast(futures, sum(repaired), sum(each.shortened for each in own)))
+        return forecasts
 
-    @cached_property
-    def _most_tokens_per_action(self) -> int:
-        return 1 + sum(
-            max(len(self.llm.tokenizer.tokenize(f" {word}")) for word in words)
-            for words in (self.wording.verbs, self.wording.nouns)
-        )
+    def requests(self, past: Past) -> list[Request]:
+        """Return a past's K prompts."""
+        settings, seed, video = self.exemplars, past.seed(self.seed), past.training_video
+        if settings.strategy == "random" or not settings.count:
+            chosen = self.pool.draw(
+                np.random.default_rng(seed), video, prompts=self.futures, count=settings.count
+            )
+        else:
+            relevance = settings.relevance if settings.strategy == "mmr" else 1
+            (chosen,) = self.pool.choose(
+                self.embed([past]),
+                [video],
+                prompts=self.futures,
+                count=settings.count,
+                relevance=relevance,
+            )
+        return [
+            Request(
+                self.prompter.prompts([self.pool.windows[index] for index in indices], past),
+                seed + number,
+            )
+            for number, indices in enumerate(chosen)
+        ]

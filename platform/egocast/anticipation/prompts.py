@@ -1,28 +1,47 @@
 """PALM's prompt: an instruction, exemplars from training, and the query."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from egocast.anticipation.exemplars import Exemplar
+from egocast.anticipation.forecaster import Past
+from egocast.anticipation.settings import Content
 from egocast.anticipation.wording import Wording
-from egocast.core.actions import Action
+from egocast.core.actions import Future
 
-INSTRUCTION = "Predict a person's next {length} actions from their past ones."
-
-
-def write_prompt(
-    wording: Wording, exemplars: Sequence[Exemplar], past: Sequence[Action], length: int
-) -> str:
-    """Return a prompt that stops where the answer begins. The best exemplar goes nearest to it."""
-    solved = [
-        _question(wording, exemplar.past) + write_answer(wording, exemplar.future)
-        for exemplar in reversed(exemplars)
-    ]
-    return "\n\n".join([INSTRUCTION.format(length=length), *solved, _question(wording, past)])
+INSTRUCTION = "Predict a person's next {length} actions from their past."
 
 
-def write_answer(wording: Wording, future: Sequence[Action]) -> str:
-    return " " + wording.sentence(future)
+@dataclass(frozen=True)
+class Prompter:
+    wording: Wording
+    content: Content
+    length: int
 
+    def describe(self, past: Past) -> str:
+        lines = []
+        if self.content != "actions":
+            lines.append(f"Seen: {'; '.join(past.captions)}.")
+        if self.content != "captions":
+            lines.append(f"Past: {self.wording.sentence(past.actions)}")
+        return "\n".join(lines)
 
-def _question(wording: Wording, past: Sequence[Action]) -> str:
-    return f"Past: {wording.sentence(past)}\nFuture:"
+    def answer(self, future: Future) -> str:
+        return " " + self.wording.sentence(future)
+
+    def prompts(self, exemplars: Sequence[Exemplar], past: Past) -> list[str]:
+        """Return the whole prompt, and then ever shorter ones, down to the query alone.
+
+        The best exemplar goes nearest to the query, and is the last to be dropped.
+        """
+        solved = [
+            self._question(each.past) + self.answer(each.future) for each in reversed(exemplars)
+        ]
+        instruction, query = INSTRUCTION.format(length=self.length), self._question(past)
+        return [
+            "\n\n".join([instruction, *solved[dropped:], query])
+            for dropped in range(len(solved) + 1)
+        ]
+
+    def _question(self, past: Past) -> str:
+        return f"{self.describe(past)}\nFuture:"

@@ -1,42 +1,97 @@
 """Settings of the forecasters. Defaults suit a laptop."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from egocast.core.settings import Dropout, Fraction, Settings
-from egocast.training.recipe import Recipe
+from egocast.training.recipe import Recipe, Strategy
 
-BaselineKind = Literal["last", "repeat", "retrieve"]
+Content = Literal["actions", "captions", "both"]
+Quantization = Literal["none", "8bit", "4bit"]
 
 
 class ForecasterSettings(Settings):
-    kind: BaselineKind | Literal["palm"] = "palm"
+    kind: Literal["palm", "last", "repeat", "retrieve"] = "palm"
+    retrieve_by: Literal["labels", "text"] = "labels"
+    """How `retrieve` compares pasts: as bags of labels, or with `exemplars.model` as PALM does."""
 
 
 class ExemplarSettings(Settings):
-    model: str = "sentence-transformers/all-MiniLM-L6-v2"
-    """The sentence encoder that says how alike two pasts are."""
-    count: NonNegativeInt = 1
+    strategy: Literal["mmr", "similar", "random"] = "mmr"
+    count: NonNegativeInt = 2
     """Exemplars per prompt."""
     relevance: Fraction = 0.5
     """MMR's λ: 1 takes the most similar exemplars, and less favours unlike ones."""
+    model: str = "sentence-transformers/all-mpnet-base-v2"
+    """The sentence encoder that says how alike two pasts are."""
+    max_windows: PositiveInt | None = 10_000
+    """Embed, and tune on, no more training windows than this, evenly spaced."""
 
 
 class LLMSettings(Settings):
     model: str = "HuggingFaceTB/SmolLM2-135M"
-    """A causal language model: a name on the Hugging Face Hub, or a folder."""
+    """A causal language model. With `url`, the server's name for it, unless it serves only one."""
+    url: str | None = None
+    """An OpenAI-compatible server to generate with, such as `http://127.0.0.1:8000/v1`."""
+    tuned: bool | None = None
+    """Whether to tune it with LoRA. Unset, it is tuned unless it is on a server."""
+    quantization: Quantization = "none"
+    prompt: Content = "actions"
+    """What a prompt says of each past."""
+    decoding: Literal["constrained", "free"] = "constrained"
+    """Allow only the taxonomy's actions, or parse free text as the paper does."""
     temperature: NonNegativeFloat = 0.5
     """0 always takes the likeliest token."""
+    context: PositiveInt | None = None
+    """The most tokens of a prompt and its answer. Unset, all that the model reads."""
+    batch_size: PositiveInt = 4
+    """Forecasts made at once, each of K prompts."""
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.url is None if self.tuned is None else self.tuned
+
+    @field_validator("url")
+    @classmethod
+    def _url_is_plain(cls, url: str | None) -> str | None:
+        if url is not None and (
+            not url.startswith(("http://", "https://")) or "@" in url or "?" in url
+        ):
+            raise ValueError(
+                "use an address such as http://127.0.0.1:8000/v1, "
+                "and put any key in EGOCAST_LLM_KEY"
+            )
+        return url
+
+    @model_validator(mode="after")
+    def _a_server_keeps_its_own_model(self) -> Self:
+        if self.url and (self.tuned or self.quantization != "none" or self.context):
+            raise ValueError(
+                "with url, the server decides the weights and the context; unset tuned, "
+                "quantization and context"
+            )
+        return self
 
 
 class LoRASettings(Recipe):
     USUAL_EPOCHS: ClassVar[int] = 2
 
     max_steps: PositiveInt | None = 500
-    """Stop after this many batches, however many epochs that is."""
     batch_size: PositiveInt = 2
     learning_rate: PositiveFloat = 1e-3
     rank: PositiveInt = 8
     alpha: PositiveInt = 16
     dropout: Dropout = 0.0
+    exemplars: NonNegativeInt = 2
+    """A training prompt has up to this many, so one adapter serves any `exemplars.count`."""
+    strategy: Strategy = "ddp"
+    """How workers share the model: whole copies, or DeepSpeed's ZeRO stage 2 or 3."""
+    gradient_checkpointing: bool = False

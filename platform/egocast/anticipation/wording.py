@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from egocast.core.actions import Action, Taxonomy
@@ -29,9 +30,11 @@ def parts(text: str) -> list[str]:
 
 
 def _distinct_words(names: Sequence[str]) -> list[str]:
-    words: dict[str, None] = {}
-    for name in names:
-        plain = "-".join(parts(name)) or "unnamed"
+    """Ego4D's `take_(pick,_grab)` is `take`, but `bat_(sports)` beside `bat_(tool)` stays whole."""
+    short = ["-".join(parts(name.partition("(")[0])) for name in names]
+    uses, words = Counter(short), dict[str, None]()
+    for name, word in zip(names, short, strict=True):
+        plain = word if word and uses[word] == 1 else "-".join(parts(name)) or "unnamed"
         numbered = (f"{plain}-{number}" for number in itertools.count(2))
         words[next(word for word in itertools.chain([plain], numbered) if word not in words)] = None
     return list(words)

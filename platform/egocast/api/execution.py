@@ -35,7 +35,8 @@ def execute(plan: Plan, console: Console, *, inline: bool) -> RunResult:
             stages = [_run_stage(stage, executor, run, console) for stage in plan.stages]
         outputs = _hand_over(plan, run)
         registered = None
-        if (pipeline := plan.artifact("pipeline")) and (evaluation := plan.artifact("evaluation")):
+        if "pipeline" in plan:
+            pipeline, evaluation = plan["pipeline"], plan["evaluation"]
             tags = {
                 "egocast.pipeline": pipeline.identity,
                 "egocast.evaluation": evaluation.identity,
@@ -63,7 +64,7 @@ def _run_stage(stage: Stage, executor: Executor, parent: Run, console: Console) 
     tags = {"egocast.artifact": stage.identity, "egocast.reused": str(reused).lower()}
     with parent.child(stage.name, tags) as run:
         if reused:
-            run.log_curves(stage.curves())
+            run.log_curves(stage.history())
         else:
             with progress_bar(console, stage.name) as show:
 
@@ -78,20 +79,21 @@ def _run_stage(stage: Stage, executor: Executor, parent: Run, console: Console) 
         f"  {stage.name:<12} {'reused' if reused else f'{seconds:.1f} s'}",
         style="dim" if reused else None,
     )
+    for note in dict.fromkeys(update.note for update in stage.history() if update.note):
+        console.print(f"  {stage.name:<12} {note}", style="yellow")
     return StageResult(stage.name, seconds, reused)
 
 
 def _metrics(plan: Plan) -> dict[str, float]:
-    evaluation = plan.artifact("evaluation")
-    return json.loads((evaluation.folder / "metrics.json").read_text()) if evaluation else {}
+    if "evaluation" not in plan:
+        return {}
+    return dict(json.loads((plan["evaluation"].folder / "metrics.json").read_text()))
 
 
 def _hand_over(plan: Plan, run: Run) -> dict[str, Path]:
     """Give the user copies of the results, so that editing one cannot spoil a later run."""
     job, folder, metrics = plan.job, run_folder(plan.store, run.id), _metrics(plan)
-    results = plan.artifact("evaluation") or plan.artifact("listing")
-    assert results is not None
-    shutil.copytree(results.folder, folder)
+    shutil.copytree(plan["evaluation" if "evaluation" in plan else "listing"].folder, folder)
     settings = yaml.safe_dump(job.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
     (folder / "job.yaml").write_text(settings, encoding="utf-8")
     identities = {stage.name: stage.identity for stage in plan.stages}

@@ -64,13 +64,11 @@ def show_prediction(prediction: Prediction) -> None:
 
 
 def show_export(result: ExportResult) -> None:
-    declared = " ".join(
+    _lines(f"Wrote {result.entries:,} entries to {result.path}")
+    if levels := [
         f"--{name.replace('_', '-')} {level}" for name, level in result.supervision.items()
-    )
-    _lines(
-        f"Wrote {result.segments:,} segments to {result.path}",
-        f"It declares the supervision {declared}; check that against the challenge's scale.",
-    )
+    ]:
+        _lines(f"It declares the supervision {' '.join(levels)}; check that against the rules.")
 
 
 def show_demo(result: DemoResult) -> None:

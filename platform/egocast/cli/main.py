@@ -83,9 +83,11 @@ def export(
     run: Annotated[str, typer.Argument(metavar="RUN", help="The id of a finished run.")],
     overrides: Overrides = None,
     *,
-    format: Annotated[Literal["epic100"], typer.Option(help="The challenge.")],
+    format: Annotated[Literal["epic100", "ego4d"], typer.Option(help="The challenge.")],
     split: Annotated[Literal["test", "val"], typer.Option(help="The split to predict.")] = "test",
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="The zip to write.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The file to write.")
+    ] = None,
     sls_pt: Annotated[int, typer.Option(help="Declared level of pretraining.")] = 2,
     sls_tl: Annotated[int, typer.Option(help="Declared level of training labels.")] = 3,
     sls_td: Annotated[int | None, typer.Option(help="Declared level of training data.")] = None,

@@ -1,6 +1,6 @@
 """Actions, their names, and the stretches of video in which they happen."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 
@@ -41,6 +41,10 @@ class Segment:
     def span(self) -> Span:
         return self.start_seconds, self.stop_seconds
 
+    def shifted(self, seconds: float) -> "Segment":
+        start, stop = (round(max(0, time + seconds), 6) for time in self.span)
+        return replace(self, start_seconds=start, stop_seconds=stop)
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -50,6 +54,15 @@ class Recording:
     segments: tuple[Segment, ...]
     frame_rate: float | None = None
     """The rate at which a folder of its frames is numbered, if its dataset has such folders."""
+    duration_seconds: float | None = None
+    """The video's length, if the annotations state it."""
+    parent: tuple[str, float] | None = None
+    """The longer video that this one was cut from, and the second at which it starts there."""
+
+    def within_parent(self) -> "Recording":
+        """Return the same segments, named and timed as in the longer video."""
+        name, offset = self.parent or (self.name, 0)
+        return Recording(name, tuple(segment.shifted(offset) for segment in self.segments))
 
     @property
     def spans(self) -> list[Span]:

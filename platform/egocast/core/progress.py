@@ -13,6 +13,8 @@ class Update:
     step: int = 0
     curves: Mapping[str, float] = field(default_factory=dict)
     """Values to plot against `step`."""
+    note: str = ""
+    """Something that the user should know."""
 
 
 Report = Callable[[Update], None]

@@ -19,9 +19,16 @@ class ForecastSettings(Settings):
     futures: PositiveInt = 5
     """K: how many futures a forecast gives."""
 
+    last_window: bool = True
+    """False leaves out each video's last window, as Ego4D's challenge does."""
+    sample: PositiveInt | None = None
+    """Evaluate only this many windows, evenly spaced."""
+    strict: bool = False
+    """Cut observed frames and sound where the first future action starts."""
+
     def cuts(self, num_segments: int) -> range:
         """Return the last observed segment of each window that has a whole past and future."""
-        return range(self.observed - 1, num_segments - self.length)
+        return range(self.observed - 1, num_segments - self.length - (not self.last_window))
 
     def past(self, cut: int) -> slice:
         return slice(max(0, cut + 1 - self.observed), cut + 1)
@@ -37,3 +44,15 @@ def context_windows(targets: ArrayLike, last: ArrayLike, *, size: int, position:
     """
     windows = np.asarray(targets, dtype=np.int64)[..., None] + np.arange(size) - position
     return np.clip(windows, 0, np.asarray(last, dtype=np.int64)[..., None])
+
+
+def distinct_windows(windows: Indices) -> tuple[Indices, Indices]:
+    """Return the distinct windows of (..., window), and which of them each one is."""
+    distinct, rows = np.unique(windows.reshape(-1, windows.shape[-1]), axis=0, return_inverse=True)
+    return distinct, rows.reshape(windows.shape[:-1])
+
+
+def evenly_spaced(count: int, most: int | None) -> list[int]:
+    """Return `most` of the numbers below `count`, or all of them."""
+    most = min(count, most or count)
+    return [index * count // most for index in range(most)]

@@ -18,11 +18,13 @@ VIDEOS_PER_HELD_OUT = 10
 
 
 class DatasetSettings(Settings):
-    kind: Literal["table", "epic100", "epic55", "egtea"] = "table"
+    kind: Literal["table", "epic100", "epic55", "egtea", "egotopo", "ego4d"] = "table"
     path: AbsolutePath | None = None
     """The folder that holds the annotations."""
     videos: AbsolutePath | None = None
     """The folder that holds the videos, if it is not `videos` within `path`."""
+    classes: AbsolutePath | None = None
+    """For `egotopo`: the EPIC-KITCHENS-55 or EGTEA folder that names its classes."""
     train_on: Splits = Field(("train",), min_length=1)
     """The splits to train on, such as `train,val`."""
     evaluate_on: Split | Literal["holdout"] = "val"
@@ -47,6 +49,7 @@ class Subsets:
     tail_verbs: tuple[int, ...] = ()
     tail_nouns: tuple[int, ...] = ()
     unseen_videos: tuple[str, ...] = ()
+    frequent_verbs: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,13 @@
 """EGTEA Gaze+, from its action annotations."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from egocast.core.actions import Action, Recording, Segment, Taxonomy
 from egocast.core.errors import EgocastError, Problems
 from egocast.datasets.dataset import Dataset, group_recordings
-from egocast.datasets.sheets import read_text
+from egocast.datasets.sheets import read_lines
 
 FRAME_RATE = 24
 # A clip's name, which holds its video, milliseconds and first frame; then action, verb and nouns.
@@ -18,12 +17,12 @@ CLASS = re.compile(r"(.+?)\s+(\d+)")
 
 def read_egtea(folder: Path, fold: int, problems: Problems) -> Dataset:
     """The fold's test clips are the `val` split. An action with several nouns takes the first."""
-    taxonomy = Taxonomy(_classes(folder / "verb_idx.txt"), _classes(folder / "noun_idx.txt"))
+    taxonomy = egtea_taxonomy(folder)
     actions: dict[int, Action] = {}
 
     def recordings(path: Path) -> tuple[Recording, ...]:
         segments = []
-        for origin, line in _lines(path):
+        for origin, line in read_lines(path):
             if not (match := CLIP.fullmatch(line)):
                 problems.add(f"{origin}: {line!r} is not a clip's name and its class numbers.")
                 continue
@@ -53,9 +52,13 @@ def read_egtea(folder: Path, fold: int, problems: Problems) -> Dataset:
     return Dataset(taxonomy, {"train": train, "val": val}, numbered_actions=numbered)
 
 
+def egtea_taxonomy(folder: Path) -> Taxonomy:
+    return Taxonomy(_classes(folder / "verb_idx.txt"), _classes(folder / "noun_idx.txt"))
+
+
 def _classes(path: Path) -> tuple[str, ...]:
     names: list[str] = []
-    for origin, line in _lines(path):
+    for origin, line in read_lines(path):
         match = CLASS.fullmatch(line)
         if not match or int(match[2]) != len(names) + 1:
             raise EgocastError(
@@ -63,9 +66,3 @@ def _classes(path: Path) -> tuple[str, ...]:
             )
         names.append(match[1])
     return tuple(names)
-
-
-def _lines(path: Path) -> Iterator[tuple[str, str]]:
-    for number, line in enumerate(read_text(path).splitlines(), start=1):
-        if line.strip():
-            yield f"{path}, row {number}", line.strip()

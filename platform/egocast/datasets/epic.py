@@ -52,10 +52,7 @@ def read_epic100(folder: Path, splits: set[Split], problems: Problems) -> Datase
 
 def read_epic55(folder: Path, splits: set[Split], test_set: int, problems: Problems) -> Dataset:
     """The benchmark has no validation split, so every tenth training video serves as one."""
-    taxonomy = Taxonomy(
-        verbs=_classes(folder / "EPIC_verb_classes.csv", "verb_id", "class_key", problems),
-        nouns=_classes(folder / "EPIC_noun_classes.csv", "noun_id", "class_key", problems),
-    )
+    taxonomy = epic55_taxonomy(folder, problems)
     train, val = hold_out(
         _recordings(folder / "EPIC_train_action_labels.csv", "uid", taxonomy, problems)
     )
@@ -65,6 +62,13 @@ def read_epic55(folder: Path, splits: set[Split], test_set: int, problems: Probl
             folder / f"EPIC_test_s{test_set}_timestamps.csv", "uid", None, problems
         )
     return Dataset(taxonomy, recordings)
+
+
+def epic55_taxonomy(folder: Path, problems: Problems) -> Taxonomy:
+    return Taxonomy(
+        verbs=_classes(folder / "EPIC_verb_classes.csv", "verb_id", "class_key", problems),
+        nouns=_classes(folder / "EPIC_noun_classes.csv", "noun_id", "class_key", problems),
+    )
 
 
 def _classes(path: Path, id_column: str, name_column: str, problems: Problems) -> tuple[str, ...]:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from egocast.core.errors import EgocastError, Problems
 from egocast.datasets.dataset import Dataset, DatasetSettings, Split
+from egocast.datasets.ego4d import read_ego4d
+from egocast.datasets.egotopo import read_egotopo
 from egocast.datasets.egtea import read_egtea
 from egocast.datasets.epic import read_epic55, read_epic100
 from egocast.datasets.table import read_table
@@ -25,6 +27,10 @@ def read_dataset(settings: DatasetSettings, problems: Problems) -> Dataset:
             return read_epic55(folder, splits, settings.fold, problems)
         case "egtea":
             return read_egtea(folder, settings.fold, problems)
+        case "egotopo":
+            return read_egotopo(folder, settings.classes or folder, problems)
+        case "ego4d":
+            return read_ego4d(folder, splits, problems)
 
 
 def video_folder(settings: DatasetSettings) -> VideoFolder:

@@ -34,6 +34,13 @@ def read_text(path: Path) -> str:
     return str(text)
 
 
+def read_lines(path: Path) -> Iterator[tuple[str, str]]:
+    """Yield the origin and text of each line that is not blank."""
+    for number, line in enumerate(read_text(path).splitlines(), start=1):
+        if line.strip():
+            yield f"{path}, row {number}", line.strip()
+
+
 def read_rows(
     path: Path, required: Sequence[str], problems: Problems, *, optional: Sequence[str] = ()
 ) -> Iterator[Row]:

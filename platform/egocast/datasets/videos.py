@@ -30,7 +30,8 @@ class VideoFolder:
     def __init__(self, folder: Path) -> None:
         if not folder.is_dir():
             raise EgocastError(
-                f"There is no folder {folder}; put the videos there, or set dataset.videos."
+                f"There is no folder {folder}; put the videos there, or set dataset.videos or "
+                f"features.path. A forecast job with past=labels needs neither."
             )
         self.folder = folder
         self.paths: dict[str, list[Path]] = {}

@@ -1,10 +1,11 @@
-"""Accuracy of recognitions and edit distance of forecasts, all as fractions."""
+"""The metrics of recognitions and of forecasts, all as fractions."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import DamerauLevenshtein, Levenshtein
 from torch import Tensor
 
 from egocast.core.actions import Action, Future
@@ -46,25 +47,51 @@ def accuracies(
 def edit_distances(
     forecasts: Sequence[Sequence[Future]], truths: Sequence[Future]
 ) -> dict[str, float]:
-    """Return the mean Levenshtein distance per action of each forecast's closest future.
+    """Return the mean distance per action of each forecast's closest future.
 
-    As in Ego4D's scorer, the closest is taken separately for verbs, nouns and actions.
+    As in Ego4D's scorer, `ed` is Levenshtein's, and the closest is taken separately for verbs,
+    nouns and actions. `damerau`, which the papers name, counts a swap of neighbours as one edit.
     """
-    return {
-        f"{part}_ed": float(
-            np.mean([_closest(*pair, part) for pair in zip(forecasts, truths, strict=True)])
-        )
-        for part in PARTS
-    }
+    totals: Counter[str] = Counter()
+    for futures, truth in zip(forecasts, truths, strict=True):
+        for part in PARTS:
+            wanted, given = (
+                _symbols(truth, part),
+                [_symbols(future, part) for future in set(futures)],
+            )
+            for name, measure in (("ed", Levenshtein), ("damerau", DamerauLevenshtein)):
+                totals[f"{part}_{name}"] += min(measure.distance(each, wanted) for each in given)
+    return {name: total / sum(map(len, truths)) for name, total in totals.items()}
+
+
+def verb_shares(forecasts: Sequence[Sequence[Future]], num_verbs: int) -> NDArray[np.float64]:
+    """Return (forecasts, verbs): how often each verb is among a forecast's actions."""
+    verbs = (np.array(futures)[..., 0].ravel() for futures in forecasts)
+    return np.stack([np.bincount(each, minlength=num_verbs) / len(each) for each in verbs])
+
+
+def verb_precisions(
+    scores: NDArray[np.float64], truths: Sequence[Future], frequent_verbs: Sequence[int]
+) -> dict[str, float]:
+    """Return EGO-TOPO's mean average precision, over the verbs that do happen after some cut."""
+    from sklearn.metrics import average_precision_score  # Takes a second to import.
+
+    happens = np.stack(
+        [np.isin(range(scores.shape[1]), _symbols(truth, "verb")) for truth in truths]
+    )
+    verbs = np.flatnonzero(happens.any(0))
+    precisions = np.array(
+        [average_precision_score(happens[:, verb], scores[:, verb]) for verb in verbs]
+    )
+    groups = {"map_all": precisions}
+    if frequent_verbs:
+        is_frequent = np.isin(verbs, frequent_verbs)
+        groups |= {"map_freq": precisions[is_frequent], "map_rare": precisions[~is_frequent]}
+    return {name: float(group.mean()) for name, group in groups.items() if len(group)}
 
 
 def _top5(scores: Tensor) -> NDArray[np.int64]:
     return scores.topk(min(5, scores.shape[1])).indices.numpy()
-
-
-def _closest(futures: Sequence[Future], truth: Future, part: str) -> float:
-    wanted = _symbols(truth, part)
-    return min(Levenshtein.distance(_symbols(each, part), wanted) for each in futures) / len(truth)
 
 
 def _symbols(actions: Sequence[Action], part: str) -> list[int]:

@@ -1,4 +1,4 @@
-"""Submissions to the EPIC-KITCHENS-100 action recognition challenge."""
+"""Submissions to EPIC-KITCHENS-100's recognition and Ego4D's anticipation challenges."""
 
 import json
 import zipfile
@@ -7,12 +7,17 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from torch import Tensor
 
+from egocast.core.actions import Future
 from egocast.core.errors import EgocastError, Problems, some
 from egocast.recognition.recognitions import Recognitions
 
 CLASSES = {"verb": 97, "noun": 300, "action": 100}
+
+
+EGO4D_FUTURES = (5, 20)
 
 
 class Supervision(NamedTuple):
@@ -50,11 +55,28 @@ def write_epic100_submission(
         **supervision._asdict(),
         "results": results,
     }
-    try:
-        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            archive.writestr("test.json", json.dumps(submission))
-    except OSError as error:
-        raise EgocastError(f"Cannot write {path}: {error.strerror}.") from error
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("test.json", json.dumps(submission))
+
+
+def write_ego4d_submission(
+    path: Path, keys: Sequence[str], forecasts: Sequence[Sequence[Future]]
+) -> None:
+    """Write the JSON, once it is sure to hold each of the split's `keys` once, with K × Z ids."""
+    if len(set(keys)) != len(forecasts):
+        raise EgocastError(
+            f"A submission needs one forecast for each of {len(set(keys)):,} windows, "
+            f"but there are "
+            f"{len(forecasts):,}; unset forecast.sample."
+        )
+    ids = np.array(forecasts)
+    if ids.shape[1:3] != EGO4D_FUTURES:
+        raise EgocastError(
+            f"A submission needs (forecast.futures, forecast.length) of {EGO4D_FUTURES}, "
+            f"not {ids.shape[1:3]}."
+        )
+    entries = ({"verb": each[..., 0].tolist(), "noun": each[..., 1].tolist()} for each in ids)
+    path.write_text(json.dumps(dict(zip(keys, entries, strict=True))))
 
 
 def _check(ids: Sequence[str], scores: dict[str, Tensor]) -> None:

@@ -8,6 +8,9 @@ MEASURES = {
     "top5": "top-5",
     "mean_class": "mean class accuracy",
     "ed": "edit distance",
+    "map_all": "mAP",
+    "map_freq": "mAP of frequent verbs",
+    "map_rare": "mAP of rare verbs",
 }
 
 
@@ -18,7 +21,9 @@ def metric_rows(metrics: Mapping[str, float]) -> dict[str, list[str]]:
         group, _, leaf = name.rpartition("/")
         part, _, measure = leaf.partition("_")
         if part not in PARTS:
-            part, measure = "action", leaf
+            part, measure = "verb" if part == "map" else "action", leaf
+        if measure == "damerau":  # It would only repeat the edit distance.
+            continue
         title = f"{group.replace('/', ' ')}, {MEASURES.get(measure, measure)}".replace("_", " ")
         rows.setdefault(title, [""] * len(PARTS))[PARTS.index(part)] = f"{value:.3f}"
     return rows

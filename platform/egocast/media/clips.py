@@ -14,6 +14,8 @@ class FrameRequest:
     """(clips, frames): the time of each frame, rising within a clip."""
     height: int
     width: int
+    keep_shape: bool = False
+    """Fit frames within the size instead of stretching them to it."""
 
 
 @dataclass(frozen=True)
@@ -45,5 +47,8 @@ def upright_pixels(
     """Scale a frame to the requested size, and turn it as a player would."""
     quarter_turns = round(frame.rotation / 90)
     size = (request.height, request.width) if quarter_turns % 2 else (request.width, request.height)
+    if request.keep_shape:
+        scale = min(1, size[0] / frame.width, size[1] / frame.height)
+        size = (round(scale * frame.width), round(scale * frame.height))
     scaled = reformatter.reformat(frame, *size, "rgb24", interpolation="AREA")
     return np.rot90(np.asarray(scaled.to_ndarray(), dtype=np.uint8), quarter_turns)

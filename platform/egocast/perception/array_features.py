@@ -52,6 +52,12 @@ def find_in_arrays(
     found: list[dict[Modality, VideoArray]] = []
     for recording in recordings:
         with problems.collect():
+            if (
+                recording.name not in by_name
+                and recording.parent
+                and recording.parent[0] in by_name
+            ):
+                recording = recording.within_parent()
             candidates = by_name.get(Path(recording.name).name, [])
             if len(candidates) != 1:
                 raise EgocastError(

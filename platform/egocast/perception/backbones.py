@@ -18,6 +18,14 @@ def loading(model: Pretrained, role: str) -> Iterator[Path]:
     transformers.logging.disable_progress_bar()
     try:
         yield model.fetch()
-    except (OSError, ValueError, TypeError, KeyError, AttributeError, RuntimeError) as error:
+    except (
+        ImportError,
+        OSError,
+        ValueError,
+        TypeError,
+        KeyError,
+        AttributeError,
+        RuntimeError,
+    ) as error:
         cause = str(error).strip().partition("\n")[0]
         raise EgocastError(f"Cannot use {model.name} as {role}: {cause}") from error

@@ -35,7 +35,9 @@ class Extractor:
 
     @cached_property
     def video(self) -> VideoEncoder:
-        return VideoEncoder(self.models["video"], self.settings.frame_size, self.precision)
+        return VideoEncoder(
+            self.models["video"], self.settings.frame_size, self.precision, self.settings.frames
+        )
 
     @cached_property
     def audio(self) -> AudioEncoder:

@@ -1,8 +1,24 @@
-"""Which encoders turn segments into features, and what they are shown."""
+"""Which models turn segments into features and captions, and what they are shown."""
+
+from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from egocast.core.settings import AbsolutePath, Settings
+
+
+class CaptionSettings(Settings):
+    model: str = "HuggingFaceTB/SmolVLM-256M-Instruct"
+    """A vision-language model."""
+    question: Literal[
+        "intention", "location", "detection", "action", "prediction", "interaction", "prefix"
+    ] = "intention"
+    """What it is asked. `prefix` has it continue "A person is"."""
+    frames: PositiveInt = 1
+    """Frames that it sees of each segment. One is the middle frame."""
+    max_tokens: PositiveInt = 20
+    path: AbsolutePath | None = None
+    """A table of `video,start,stop,caption` to use instead of the model."""
 
 
 class FeatureSettings(Settings):
@@ -13,6 +29,8 @@ class FeatureSettings(Settings):
     clips: PositiveInt = 4
     """Clips per segment. An image backbone sees one frame of each."""
     clip_seconds: float = Field(1.0, ge=0.1, le=30)
+    frames: int | None = Field(None, ge=2)
+    """Frames per clip, for a video backbone that takes any number. Unset, its own."""
     frame_size: tuple[PositiveInt, PositiveInt] | None = None
     """Height and width that whole frames are scaled to. Unset, the backbone's own size."""
     path: AbsolutePath | None = None

@@ -24,14 +24,19 @@ class VideoEncoder:
     """Turns clips of `frames` frames into vectors. For an image backbone, `frames` is 1."""
 
     def __init__(
-        self, model: Pretrained, frame_size: tuple[int, int] | None, precision: Precision
+        self,
+        model: Pretrained,
+        frame_size: tuple[int, int] | None,
+        precision: Precision,
+        frames: int | None = None,
     ) -> None:
         self.device, self.dtype = current_device(), DTYPES[precision]
         with loading(model, "an image or video backbone") as folder:
             network = transformers.AutoModel.from_pretrained(folder, dtype=self.dtype)
             self.network = getattr(network, "vision_model", network).to(self.device).eval()
             config = self.network.config
-            self.frames: int = getattr(config, "num_frames", getattr(config, "frames_per_clip", 1))
+            own_frames = getattr(config, "num_frames", getattr(config, "frames_per_clip", 1))
+            self.frames: int = (frames or own_frames) if own_frames > 1 else 1
             preprocessing = _preprocessing(folder)
             self.height, self.width = frame_size or _own_size(config, preprocessing)
             self.mean, self.std = (

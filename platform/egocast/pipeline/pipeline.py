@@ -2,22 +2,24 @@
 
 import json
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from egocast.anticipation.forecaster import Forecaster, Past
 from egocast.anticipation.loading import ForecasterSpec, load_forecaster
-from egocast.core.actions import Action, Taxonomy
-from egocast.core.compute import current_device, resolve_precision
+from egocast.core.actions import Taxonomy
+from egocast.core.compute import current_device, resolve_precision, steady_precision
 from egocast.core.errors import EgocastError
 from egocast.core.progress import Report, Update, ignore
 from egocast.core.settings import PrecisionSetting, Settings
 from egocast.core.windows import ForecastSettings
 from egocast.media.footage import Footage
+from egocast.perception.captioner import Captioner
 from egocast.perception.extraction import Extractor
 from egocast.perception.features import Modality
-from egocast.perception.settings import FeatureSettings
+from egocast.perception.settings import CaptionSettings, FeatureSettings
 from egocast.pipeline.prediction import NamedAction, Prediction, TimedAction
 from egocast.recognition.recognizer import Recognizer
 from egocast.recognition.settings import RescoringSettings
@@ -27,12 +29,18 @@ from egocast.storage.pretrained import Pretrained
 PIPELINE_FORMAT = 1
 
 
+class CaptionerSpec(Settings):
+    model: Pretrained
+    settings: CaptionSettings
+
+
 class PipelineSpec(Settings):
     format: int = PIPELINE_FORMAT
     taxonomy: Taxonomy
     precision: PrecisionSetting
     features: FeatureSettings
     encoders: dict[Modality, Pretrained]
+    captioner: CaptionerSpec | None
     rescoring: RescoringSettings
     forecast: ForecastSettings
     forecaster: ForecasterSpec
@@ -52,22 +60,24 @@ class Pipeline:
         require_format(description["format"], PIPELINE_FORMAT, folder)
         self.spec = PipelineSpec.model_validate(description)
         self.parts = {part.name: part for part in folder.iterdir() if part.is_dir()}
-        self.precision = resolve_precision(
-            self.spec.precision, on_gpu=current_device().type == "cuda"
-        )
+        self.on_gpu = current_device().type == "cuda"
+        self.precision = resolve_precision(self.spec.precision, on_gpu=self.on_gpu)
         self.extractor = Extractor(self.spec.features, self.spec.encoders, self.precision)
 
     @cached_property
     def recognizer(self) -> Recognizer:
-        mtcn, action_lm = self.parts["mtcn"], self.parts.get("action_lm")
-        return Recognizer.load(mtcn, action_lm, self.spec.rescoring, self.precision)
+        classifier, action_lm = self.parts["classifier"], self.parts.get("action_lm")
+        return Recognizer.load(classifier, action_lm, self.spec.rescoring, self.precision)
+
+    @cached_property
+    def captioner(self) -> Captioner | None:
+        spec = self.spec.captioner
+        return Captioner(spec.model, spec.settings, self.precision) if spec else None
 
     @cached_property
     def forecaster(self) -> Forecaster:
-        spec = self.spec
-        return load_forecaster(
-            spec.forecaster, self.parts, spec.taxonomy, spec.forecast, self.precision
-        )
+        spec, precision = self.spec, steady_precision(self.spec.precision, on_gpu=self.on_gpu)
+        return load_forecaster(spec.forecaster, self.parts, spec.taxonomy, spec.forecast, precision)
 
     def predict(self, footage: Footage, report: Report = ignore) -> Prediction:
         """Recognise each segment, and forecast what follows the last."""
@@ -88,10 +98,19 @@ class Pipeline:
             TimedAction(start, stop, **self.spec.taxonomy.names(action), score=score)
             for (start, stop), action, score in rows
         ]
-        return Prediction(actions, self.forecast(recognitions.actions))
+        recent = slice(-self.spec.forecast.observed, None)
+        captions = (
+            self.captioner(replace(footage, spans=footage.spans[recent]), ignore)
+            if self.captioner
+            else []
+        )
+        return Prediction(
+            actions, self.forecast(Past(tuple(recognitions.actions[recent]), tuple(captions)))
+        )
 
-    def forecast(self, actions: Sequence[Action]) -> list[list[NamedAction]]:
-        futures = self.forecaster(Past(tuple(actions[-self.spec.forecast.observed :]))).futures
+    def forecast(self, past: Past) -> list[list[NamedAction]]:
+        (forecast,) = self.forecaster([past])
         return [
-            [NamedAction(**self.spec.taxonomy.names(each)) for each in future] for future in futures
+            [NamedAction(**self.spec.taxonomy.names(each)) for each in future]
+            for future in forecast.futures
         ]

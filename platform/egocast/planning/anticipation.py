@@ -1,14 +1,26 @@
 """Planning the stages that forecast."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from egocast.anticipation.loading import ForecasterSpec, PALMSpec, RepeatSpec, RetrieveSpec
-from egocast.core.actions import Action
+from egocast.anticipation.llm import LocalLLM
+from egocast.anticipation.loading import (
+    ForecasterSpec,
+    PALMSpec,
+    RepeatSpec,
+    RetrieveSpec,
+    TextSimilarity,
+)
+from egocast.anticipation.server import ServedLLM, find_served_model
+from egocast.core.compute import steady_precision
 from egocast.core.errors import EgocastError
 from egocast.evaluation.outputs import Cut
+from egocast.evaluation.questions import overlaps_future
+from egocast.planning.observation import choose_questions, plan_queries
 from egocast.planning.plan import Plan
 from egocast.planning.recognition import PlannedRecognizer
-from egocast.stages import anticipation
+from egocast.stages import anticipation, forecasting
+from egocast.stages.captions import StoredCaptions
 from egocast.stages.results import ForecastTest
 from egocast.storage.artifacts import Artifact
 
@@ -19,116 +31,138 @@ class PlannedForecaster:
     parts: dict[str, Artifact]
 
 
-def plan_exemplars(plan: Plan) -> Artifact | None:
-    """Return None if no training video is long enough for a whole past and future."""
-    protocol, actions = plan.job.forecast, [recording.actions for recording in plan.data.train]
-    if not any(protocol.cuts(len(video)) for video in actions):
-        return None
-    return plan.add(
-        anticipation.embed_exemplars(
-            plan.store,
-            model=plan.models["exemplars.model"],
-            taxonomy=plan.data.dataset.taxonomy,
-            actions=actions,
-            observed=protocol.observed,
-            length=protocol.length,
-        )
-    )
-
-
-def plan_forecaster(plan: Plan, exemplars: Artifact | None) -> PlannedForecaster:
-    job, kind, text_model = plan.job, plan.job.forecaster.kind, plan.models["exemplars.model"]
+def plan_forecaster(plan: Plan, captions: Sequence[StoredCaptions]) -> PlannedForecaster:
+    job, kind, taxonomy = plan.job, plan.job.forecaster.kind, plan.data.dataset.taxonomy
     if kind == "last" or kind == "repeat":
         return PlannedForecaster(RepeatSpec(kind=kind), {})
-    if exemplars is None:
+    if not _has_training_windows(plan):
         longest = max(len(recording.segments) for recording in plan.data.train)
         raise EgocastError(
             f"forecaster.kind is {kind!r}, which learns from runs of {job.forecast.observed} + "
             f"{job.forecast.length} segments, but the longest training video has {longest}; "
             "lower forecast.observed and forecast.length, or set forecaster.kind=repeat."
         )
-    if kind == "retrieve":
-        return PlannedForecaster(RetrieveSpec(text_model=text_model), {"exemplars": exemplars})
-    llm = plan.models["llm.model"]
-    lora = anticipation.tune_language_model(
+    if not job.needs_text:
+        return PlannedForecaster(RetrieveSpec(), {"exemplars": _plan_windows(plan)})
+    if job.dataset.kind == "egotopo" and taxonomy.verbs[0] == "0":
+        plan.notes.append("The classes have numbers for names; dataset.classes gives them words.")
+    similarity = TextSimilarity(model=plan.models["exemplars.model"], content=job.llm.prompt)
+    exemplars = anticipation.embed_exemplars(
         plan.store,
-        settings=job.lora,
-        model=llm,
-        taxonomy=plan.data.dataset.taxonomy,
-        pool=exemplars,
-        exemplars=job.exemplars,
-        seed=job.seed,
+        similarity=similarity,
+        taxonomy=taxonomy,
+        actions=[recording.actions for recording in plan.data.train],
+        captions=captions[: len(plan.data.train)],
+        observed=job.forecast.observed,
+        length=job.forecast.length,
+        most=job.exemplars.max_windows,
         precision=plan.precision,
     )
+    parts = {"exemplars": plan.add(exemplars)}
+    if kind == "retrieve":
+        return PlannedForecaster(RetrieveSpec(similarity=similarity), parts)
+    return _plan_palm(plan, similarity, parts)
+
+
+def _plan_palm(
+    plan: Plan, similarity: TextSimilarity, parts: dict[str, Artifact]
+) -> PlannedForecaster:
+    job, settings = plan.job, plan.job.llm
+    llm: LocalLLM | ServedLLM
+    if settings.url:
+        llm = find_served_model(settings.url, settings.model)
+    else:
+        llm = LocalLLM(
+            model=plan.models["llm.model"],
+            quantization=settings.quantization,
+            context=settings.context,
+        )
+        if settings.is_tuned:
+            lora = anticipation.tune_language_model(
+                plan.store,
+                settings=job.lora,
+                llm=llm,
+                content=settings.prompt,
+                taxonomy=plan.data.dataset.taxonomy,
+                exemplars=parts["exemplars"],
+                seed=job.seed,
+                precision=plan.precision,
+            )
+            parts = parts | {"lora": plan.add(lora)}
     spec = PALMSpec(
-        text_model=text_model,
+        similarity=similarity,
         exemplars=job.exemplars,
         llm=llm,
-        temperature=job.llm.temperature,
+        is_constrained=settings.decoding == "constrained",
+        temperature=settings.temperature,
+        # 8-bit arithmetic finds its outliers across a batch, so one past would sway another.
+        batch_size=1 if settings.quantization == "8bit" else settings.batch_size,
         seed=job.seed,
     )
-    return PlannedForecaster(spec, {"exemplars": exemplars, "lora": plan.add(lora)})
+    return PlannedForecaster(spec, parts)
 
 
 def plan_forecast_test(
     plan: Plan,
-    recognizer: PlannedRecognizer,
+    recognizer: PlannedRecognizer | None,
     forecaster: PlannedForecaster,
-    exemplars: Artifact | None,
+    captions: Sequence[StoredCaptions],
 ) -> ForecastTest | None:
-    protocol, evaluated = plan.job.forecast, plan.data.evaluated
-    cuts = [Cut(each.name, cut) for each in evaluated for cut in protocol.cuts(len(each.segments))]
-    if not cuts:
-        plan.notes.append(
-            f"Forecasts are not scored: no evaluated video has {protocol.observed} + "
-            f"{protocol.length} segments."
-        )
+    """Return None if no evaluated video is long enough to be asked anything."""
+    job, store, asked = plan.job, plan.store, choose_questions(plan)
+    if not asked:
         return None
-    numbers = {recording.name: number for number, recording in enumerate(plan.data.train)}
-    queries = anticipation.Queries(
-        pasts=_plan_pasts(plan, recognizer),
-        training_videos=[numbers.get(recording.name) for recording in evaluated],
-        taxonomy=plan.data.dataset.taxonomy,
-        protocol=protocol,
-        precision=plan.precision,
+    queries = plan_queries(plan, asked, recognizer, captions[len(plan.data.train) :])
+    precision = steady_precision(job.precision, on_gpu=plan.gpus_per_worker > 0)
+    forecasts = plan.add(
+        forecasting.forecast(store, queries, [forecaster.spec], forecaster.parts, precision)
     )
-    baselines: list[ForecasterSpec] = [RepeatSpec(kind="last"), RepeatSpec(kind="repeat")]
-    if exemplars:
-        baselines.append(RetrieveSpec(text_model=plan.models["exemplars.model"]))
-    pool = {"exemplars": exemplars} if exemplars else {}
-    labels = (recording.actions for recording in evaluated)
+    kinds: list[ForecasterSpec] = [RepeatSpec(kind="last"), RepeatSpec(kind="repeat")]
+    pool = {"exemplars": _plan_windows(plan)} if _has_training_windows(plan) else {}
+    kinds += [RetrieveSpec()] if pool else []
+    baselines = plan.add(
+        forecasting.forecast_baselines(store, replace(queries, captions=None), kinds, pool, "fp32")
+    )
+
+    cuts, truth, overlapping = [], [], 0
+    for each in asked:
+        labels = each.recording.actions
+        for question in each.questions:
+            cuts.append(Cut(each.recording.name, question.seen[-1]))
+            overlapping += overlaps_future(each.recording, question, job.forecast.observed)
+            if labels:
+                truth.append(tuple(labels[index] for index in question.future))
+    if overlapping and not job.forecast.strict and job.past == "recognized":
+        plan.notes.append(
+            f"In {overlapping / len(cuts):.0%} of the forecasts an observed segment runs into the "
+            f"future; forecast.strict=true cuts them."
+        )
+
     return ForecastTest(
-        plan.add(anticipation.forecast(plan.store, queries, [forecaster.spec], forecaster.parts)),
-        plan.add(anticipation.forecast_baselines(plan.store, queries, baselines, pool)),
+        forecasts,
+        baselines,
         cuts,
-        truth=[
-            video[protocol.future(cut)] for video in labels for cut in protocol.cuts(len(video))
-        ],
+        truth,
+        overlapping / len(cuts),
+        asks_for_verbs=job.goal == "future-verbs",
+        frequent_verbs=plan.data.dataset.subsets.frequent_verbs,
     )
 
 
-def _plan_pasts(
-    plan: Plan, recognizer: PlannedRecognizer
-) -> Artifact | list[list[tuple[Action, ...]]]:
-    protocol = plan.job.forecast
-    if plan.job.past == "labels":
-        labels = [recording.actions for recording in plan.data.evaluated]
-        if not all(labels):
-            raise EgocastError(
-                "past is 'labels', but the evaluated split has none; use past=recognized."
-            )
-        return [
-            [video[protocol.past(cut)] for cut in protocol.cuts(len(video))] for video in labels
-        ]
+def _has_training_windows(plan: Plan) -> bool:
+    needed = plan.job.forecast.observed + plan.job.forecast.length
+    return any(len(recording.segments) >= needed for recording in plan.data.train)
+
+
+def _plan_windows(plan: Plan) -> Artifact:
+    if "windows" in plan:
+        return plan["windows"]
     return plan.add(
-        anticipation.recognize_pasts(
+        anticipation.index_windows(
             plan.store,
-            mtcn=recognizer.mtcn,
-            action_lm=recognizer.action_lm,
-            rescoring=plan.job.rescoring,
-            features=recognizer.features.evaluated,
-            observed=protocol.observed,
-            length=protocol.length,
-            precision=plan.precision,
+            taxonomy=plan.data.dataset.taxonomy,
+            actions=[recording.actions for recording in plan.data.train],
+            observed=plan.job.forecast.observed,
+            length=plan.job.forecast.length,
         )
     )

@@ -1,9 +1,11 @@
 """A job's data, read and checked before any work starts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from egocast.core.actions import Recording, Segment
 from egocast.core.errors import EgocastError, Problems
+from egocast.datasets.captions import read_captions
 from egocast.datasets.dataset import Dataset, Split, hold_out
 from egocast.datasets.readers import read_dataset, video_folder
 from egocast.datasets.videos import VideoFolder
@@ -18,6 +20,9 @@ class Data:
     dataset: Dataset
     train: tuple[Recording, ...]
     evaluated: tuple[Recording, ...]
+    captions: Sequence[tuple[str, ...]] = ()
+    """Those of each of `recordings`, if they are imported."""
+    folder: VideoFolder | None = None
     footage: tuple[tuple[Footage, ...], ...] = ()
     """The files of each of `recordings`, if the job reads video: one, or one for each segment."""
 
@@ -58,16 +63,20 @@ def load_data(job: Job, problems: Problems) -> Data:
             problems.add("dataset.evaluate_on is holdout, which needs two training videos or more.")
     else:
         evaluated = recordings("evaluate_on", settings.evaluate_on)
+    captions = []
+    if job.needs_captions and job.captions.path:
+        with problems.collect():
+            captions = read_captions(job.captions.path, train + evaluated, problems)
     if not job.needs_videos:
-        return Data(dataset, train, evaluated)
+        return Data(dataset, train, evaluated, captions)
 
     folder = video_folder(settings)
-    footage = tuple(_find_footage(recording, folder, problems) for recording in train + evaluated)
+    footage = tuple(find_footage(recording, folder, problems) for recording in train + evaluated)
     fitted = tuple(map(_cut_to_footage, train + evaluated, footage))
-    return Data(dataset, fitted[: len(train)], fitted[len(train) :], footage)
+    return Data(dataset, fitted[: len(train)], fitted[len(train) :], captions, folder, footage)
 
 
-def _find_footage(
+def find_footage(
     recording: Recording, folder: VideoFolder, problems: Problems
 ) -> tuple[Footage, ...]:
     def inspect(name: str, segments: tuple[Segment, ...]) -> Footage:
@@ -84,7 +93,12 @@ def _find_footage(
     if any(
         each.clip_start_seconds is not None and each.id in folder for each in recording.segments
     ):
-        pieces = [(segment.id, (_within_clip(segment),)) for segment in recording.segments]
+        pieces = [
+            (each.id, (each.shifted(-(each.clip_start_seconds or 0)),))
+            for each in recording.segments
+        ]
+    elif recording.name not in folder and recording.parent and recording.parent[0] in folder:
+        pieces = [(recording.parent[0], recording.within_parent().segments)]
     footage = []
     for name, segments in pieces:
         with problems.collect():
@@ -92,19 +106,15 @@ def _find_footage(
     return tuple(footage)
 
 
-def _within_clip(segment: Segment) -> Segment:
-    offset = segment.clip_start_seconds or 0
-    start, stop = (round(max(0, seconds - offset), 3) for seconds in segment.span)
-    return replace(segment, start_seconds=start, stop_seconds=stop)
-
-
 def _cut_to_footage(recording: Recording, footage: tuple[Footage, ...]) -> Recording:
-    """Stop each segment by the end of its video."""
-    if len(footage) != 1 or footage[0].path.stem == recording.segments[0].id:
+    """Shorten each segment that the end of its file has cut."""
+    if not any(stop == piece.info.duration_seconds for piece in footage for _, stop in piece.spans):
         return recording
-    end = footage[0].info.duration_seconds
-    cut = (
-        replace(each, stop_seconds=end) if each.stop_seconds > end else each
-        for each in recording.segments
+    spans = (span for piece in footage for span in piece.spans)
+    segments = (
+        replace(
+            each, stop_seconds=min(each.stop_seconds, round(each.start_seconds + stop - start, 6))
+        )
+        for each, (start, stop) in zip(recording.segments, spans, strict=False)
     )
-    return replace(recording, segments=tuple(cut))
+    return replace(recording, segments=tuple(segments))

@@ -1,11 +1,14 @@
-"""Planning a job's features: extracted from its videos, or imported."""
+"""Planning a job's features and captions: extracted from its videos, or imported."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from egocast.core.errors import EgocastError
+from egocast.media.footage import Footage
 from egocast.perception.features import Modality
 from egocast.perception.imports import find_features
 from egocast.planning.plan import Plan
+from egocast.stages.captions import StoredCaptions, caption_segments
 from egocast.stages.features import StoredFeatures, extract_features, import_features
 from egocast.storage.pretrained import Pretrained
 
@@ -23,7 +26,7 @@ class PlannedFeatures:
 
 def plan_features(plan: Plan) -> PlannedFeatures:
     job, data = plan.job, plan.data
-    wanted = [name for name in MODALITIES if job.mtcn.modalities in (name, "both")]
+    wanted = [name for name in MODALITIES if job.modalities in (name, "both")]
     keys = {name: f"features.{name}_model" for name in wanted}
     encoders = {name: plan.models[key] for name, key in keys.items() if key in plan.models}
     widths: dict[Modality, int] = {}
@@ -35,6 +38,7 @@ def plan_features(plan: Plan) -> PlannedFeatures:
         stage, stored = import_features(
             plan.store, sources, [len(each.segments) for each in data.recordings]
         )
+        plan.stages.append(stage)
     elif encoders:
         silent = data.has_sound.count(False)
         if "audio" in encoders and silent:
@@ -43,16 +47,44 @@ def plan_features(plan: Plan) -> PlannedFeatures:
             )
         elif "audio" in wanted and "audio" not in encoders and job.features.audio_model:
             plan.notes.append("No training video has sound, so audio is masked throughout.")
-        stage, stored = extract_features(
-            plan.store,
-            data.footage,
-            settings=job.features,
-            encoders=encoders,
-            precision=plan.precision,
-        )
+        stored = plan_features_of(plan, data.footage, encoders, "features")
     else:
         raise EgocastError(
             "mtcn.modalities is 'audio', which needs features.audio_model and videos with sound."
         )
-    plan.stages.append(stage)
+
     return PlannedFeatures(stored[: len(data.train)], stored[len(data.train) :], encoders, widths)
+
+
+def plan_features_of(
+    plan: Plan,
+    footage: Sequence[Sequence[Footage]],
+    encoders: Mapping[Modality, Pretrained],
+    name: str,
+) -> list[StoredFeatures]:
+    stage, stored = extract_features(
+        plan.store, footage, settings=plan.job.features, encoders=encoders, precision=plan.precision
+    )
+    plan.stages.append(replace(stage, name=name))
+    return stored
+
+
+def plan_captions(plan: Plan) -> Sequence[StoredCaptions]:
+    """Return each recording's captions, or none if the prompts have no use for them."""
+    if not plan.job.needs_captions:
+        return []
+    return plan.data.captions or plan_captions_of(plan, plan.data.footage, "captions")
+
+
+def plan_captions_of(
+    plan: Plan, footage: Sequence[Sequence[Footage]], name: str
+) -> list[StoredCaptions]:
+    stage, stored = caption_segments(
+        plan.store,
+        footage,
+        settings=plan.job.captions,
+        model=plan.models["captions.model"],
+        precision=plan.precision,
+    )
+    plan.stages.append(replace(stage, name=name))
+    return stored

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 import torch
 
 from egocast.core.compute import resolve_precision
-from egocast.pipeline.pipeline import PipelineSpec
-from egocast.planning.anticipation import plan_exemplars, plan_forecast_test, plan_forecaster
+from egocast.core.errors import EgocastError
+from egocast.pipeline.pipeline import CaptionerSpec, PipelineSpec
+from egocast.planning.anticipation import plan_forecast_test, plan_forecaster
 from egocast.planning.data import Data
-from egocast.planning.features import plan_features
+from egocast.planning.features import plan_captions, plan_features
 from egocast.planning.job import Job
 from egocast.planning.plan import Plan
 from egocast.planning.recognition import (
@@ -39,37 +40,61 @@ def make_plan(job: Job, data: Data, models: Mapping[str, Pretrained], store: Sto
         case "mtcn":
             recognizer = plan_recognizer(plan, plan_features(plan))
             plan.add(evaluate(store, taxonomy, plan_recognition_test(plan, recognizer)))
+        case "forecast" | "future-verbs":
+            _plan_forecast(plan)
         case "pipeline":
             _plan_pipeline(plan)
     return plan
+
+
+def _plan_forecast(plan: Plan) -> None:
+    recognizer = plan_recognizer(plan, plan_features(plan)) if plan.job.needs_recognizer else None
+    recognition_test = plan_recognition_test(plan, recognizer) if recognizer else None
+    captions = plan_captions(plan)
+    forecast_test = plan_forecast_test(plan, recognizer, plan_forecaster(plan, captions), captions)
+    if forecast_test is None:
+        raise EgocastError(f"There is nothing to forecast: {_too_short(plan.job)}.")
+    plan.add(evaluate(plan.store, plan.data.dataset.taxonomy, recognition_test, forecast_test))
 
 
 def _plan_pipeline(plan: Plan) -> None:
     job, taxonomy = plan.job, plan.data.dataset.taxonomy
     recognizer = plan_recognizer(plan, plan_features(plan))
     recognition_test = plan_recognition_test(plan, recognizer)
-    exemplars = plan_exemplars(plan)
-    forecaster = plan_forecaster(plan, exemplars)
-    forecast_test = plan_forecast_test(plan, recognizer, forecaster, exemplars)
+    captions = plan_captions(plan)
+    forecaster = plan_forecaster(plan, captions)
+    forecast_test = plan_forecast_test(plan, recognizer, forecaster, captions)
+    if forecast_test is None:
+        plan.notes.append(f"Forecasts are not scored: {_too_short(job)}.")
     plan.add(evaluate(plan.store, taxonomy, recognition_test, forecast_test))
 
     if not recognizer.features.encoders:
-        plan.notes.append(
-            "The features are imported, so the pipeline will not be able to read a video."
-        )
+        plan.notes.append("The features are imported, so the pipeline cannot read a video.")
+    if captions and job.captions.path:
+        plan.notes.append(f"The pipeline will caption new videos with {job.captions.model}.")
     spec = PipelineSpec(
         taxonomy=taxonomy,
         precision=job.precision,
         features=job.features,
         encoders=recognizer.features.encoders,
+        captioner=CaptionerSpec(model=plan.models["captions.model"], settings=job.captions)
+        if captions
+        else None,
         rescoring=job.rescoring,
         forecast=job.forecast,
         forecaster=forecaster.spec,
     )
-    parts = {"mtcn": recognizer.mtcn, **forecaster.parts}
+    parts = {"classifier": recognizer.classifier, **forecaster.parts}
     if recognizer.action_lm:
         parts["action_lm"] = recognizer.action_lm
     plan.add(assemble_pipeline(plan.store, spec=spec, parts=parts))
+
+
+def _too_short(job: Job) -> str:
+    if job.goal == "future-verbs":
+        return "no evaluated video has three segments on either side of a cut"
+    needed = job.forecast.observed + job.forecast.length
+    return f"no evaluated video has forecast.observed + forecast.length = {needed} segments"
 
 
 def _follow_checkpoints(job: Job) -> Job:

@@ -14,12 +14,23 @@ from egocast.anticipation.settings import (
 from egocast.core.settings import PrecisionSetting, Settings
 from egocast.core.windows import ForecastSettings
 from egocast.datasets.dataset import DatasetSettings
-from egocast.perception.settings import FeatureSettings
-from egocast.recognition.settings import ActionLMSettings, MTCNSettings, RescoringSettings
+from egocast.perception.settings import CaptionSettings, FeatureSettings
+from egocast.recognition.settings import (
+    ActionLMSettings,
+    MTCNSettings,
+    RecognizerSettings,
+    RescoringSettings,
+    RetrievalSettings,
+    VotingSettings,
+)
+
+FORECASTING = ("pipeline", "forecast", "future-verbs")
 
 
 class Job(Settings):
-    goal: Literal["pipeline", "mtcn", "action-lm", "extract"] = "pipeline"
+    goal: Literal["pipeline", "mtcn", "action-lm", "extract", "forecast", "future-verbs"] = (
+        "pipeline"
+    )
     """What the job makes. Each goal has a shipped job of its name."""
     name: str = "pipeline"
     """Names the run, and the pipeline that it registers."""
@@ -34,7 +45,11 @@ class Job(Settings):
 
     dataset: DatasetSettings = DatasetSettings()
     features: FeatureSettings = FeatureSettings()
+    captions: CaptionSettings = CaptionSettings()
+    recognizer: RecognizerSettings = RecognizerSettings()
     mtcn: MTCNSettings = MTCNSettings()
+    voting: VotingSettings = VotingSettings()
+    retrieval: RetrievalSettings = RetrievalSettings()
     action_lm: ActionLMSettings = ActionLMSettings()
     rescoring: RescoringSettings = RescoringSettings()
     forecast: ForecastSettings = ForecastSettings()
@@ -54,13 +69,47 @@ class Job(Settings):
             raise ValueError("use up to 100 letters, digits, spaces, dots, dashes and underscores")
         return name
 
+    def conflicts(self) -> Iterator[str]:
+        """Yield a message for each pair of settings that cannot work together."""
+        if self.lora.strategy == "zero3" and self.llm.quantization != "none":
+            yield (
+                f"lora.strategy is zero3, which cannot shard weights with llm.quantization="
+                f"{self.llm.quantization}; use ddp or zero2, or no quantization."
+            )
+        if self.recognizer.kind != "mtcn" and self.mtcn.checkpoint:
+            yield f"mtcn.checkpoint is set, but recognizer.kind is {self.recognizer.kind}."
+        if self.rescoring.neighbours == "labels" and self.goal != "mtcn":
+            yield "rescoring.neighbours is 'labels', which only the mtcn job can use."
+
+    @property
+    def needs_recognizer(self) -> bool:
+        return self.goal in ("pipeline", "mtcn") or (
+            self.goal in FORECASTING and self.past == "recognized"
+        )
+
     @property
     def needs_features(self) -> bool:
-        return self.goal != "action-lm"
+        return self.needs_recognizer or self.goal == "extract"
+
+    @property
+    def needs_text(self) -> bool:
+        """Whether the forecaster puts pasts into words."""
+        by_text = self.forecaster.kind == "retrieve" and self.forecaster.retrieve_by == "text"
+        return self.goal in FORECASTING and (self.forecaster.kind == "palm" or by_text)
+
+    @property
+    def needs_captions(self) -> bool:
+        return self.needs_text and self.llm.prompt != "actions"
 
     @property
     def needs_videos(self) -> bool:
-        return self.needs_features and self.features.path is None
+        return (self.needs_features and self.features.path is None) or (
+            self.needs_captions and self.captions.path is None
+        )
+
+    @property
+    def modalities(self) -> str:
+        return self.mtcn.modalities if self.recognizer.kind == "mtcn" else "video"
 
     def flat(self) -> dict[str, object]:
         """Return the settings under the dotted keys that users type."""

@@ -39,7 +39,9 @@ def load_job(job: str | Path, overrides: Sequence[Overrides], problems: Problems
 
     while True:
         try:
-            return Job.model_validate(_nest(values))
+            loaded = Job.model_validate(_nest(values))
+            problems.messages += loaded.conflicts()
+            return loaded
         except ValidationError as failure:
             for error in failure.errors():
                 key = ".".join(part for part in error["loc"][:2] if isinstance(part, str))

@@ -10,11 +10,16 @@ from egocast.storage.pretrained import Pretrained, pin
 def pin_models(job: Job, data: Data, store: Store, problems: Problems) -> dict[str, Pretrained]:
     """Return each model that the job needs, under the setting that names it."""
     has_sound = any(data.has_sound[: len(data.train)])
+    extracts = job.needs_features and job.features.path is None
     needed = {
-        "features.video_model": job.needs_videos and job.mtcn.modalities != "audio",
-        "features.audio_model": has_sound and job.mtcn.modalities != "video",
-        "exemplars.model": job.goal == "pipeline",
-        "llm.model": job.goal == "pipeline" and job.forecaster.kind == "palm",
+        "features.video_model": extracts and job.modalities != "audio",
+        "features.audio_model": extracts and has_sound and job.modalities != "video",
+        "retrieval.text_model": job.needs_recognizer and job.recognizer.kind == "retrieval",
+        # A pipeline captions new videos, even if those that it trained on came with captions.
+        "captions.model": job.needs_captions
+        and (job.captions.path is None or job.goal == "pipeline"),
+        "exemplars.model": job.needs_text,
+        "llm.model": job.needs_text and job.forecaster.kind == "palm" and job.llm.url is None,
     }
     models, settings = {}, job.flat()
     for key, is_needed in needed.items():

@@ -29,8 +29,12 @@ class Plan:
         self.stages.append(stage)
         return stage.artifact
 
-    def artifact(self, name: str) -> Artifact | None:
-        return next((stage.artifact for stage in self.stages if stage.name == name), None)
+    def __contains__(self, name: str) -> bool:
+        return any(stage.name == name for stage in self.stages)
+
+    def __getitem__(self, name: str) -> Artifact:
+        """Return the artifact of the stage of this name."""
+        return {stage.name: stage for stage in self.stages}[name].artifact
 
     @property
     def summary(self) -> str:

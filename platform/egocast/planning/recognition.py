@@ -18,14 +18,14 @@ from egocast.storage.artifacts import Artifact
 @dataclass(frozen=True)
 class PlannedRecognizer:
     features: PlannedFeatures
-    mtcn: Artifact
+    classifier: Artifact
     action_lm: Artifact | None
 
 
 def plan_recognizer(plan: Plan, features: PlannedFeatures) -> PlannedRecognizer:
-    mtcn = _plan_mtcn(plan, features)
+    classifier = _plan_classifier(plan, features)
     action_lm = None if plan.job.rescoring.kind == "none" else _plan_action_lm(plan)
-    return PlannedRecognizer(features, mtcn, action_lm)
+    return PlannedRecognizer(features, classifier, action_lm)
 
 
 def plan_recognition_test(plan: Plan, recognizer: PlannedRecognizer) -> RecognitionTest:
@@ -33,7 +33,7 @@ def plan_recognition_test(plan: Plan, recognizer: PlannedRecognizer) -> Recognit
     scores = plan.add(
         recognition.score_segments(
             store,
-            mtcn=recognizer.mtcn,
+            classifier=recognizer.classifier,
             features=recognizer.features.evaluated,
             precision=plan.precision,
         )
@@ -42,10 +42,9 @@ def plan_recognition_test(plan: Plan, recognizer: PlannedRecognizer) -> Recognit
     if recognizer.action_lm:
         labels = [recording.actions for recording in evaluated]
         if rescoring.neighbours == "labels":
-            if plan.job.goal == "pipeline" or not all(labels):
+            if not all(labels):
                 raise EgocastError(
-                    "rescoring.neighbours is 'labels', which only the mtcn job can use, "
-                    "on a split with labels."
+                    "rescoring.neighbours is 'labels', but the evaluated split has none."
                 )
             plan.notes.append(
                 "Rescoring sees the true neighbours, so the figures are an upper bound."
@@ -93,8 +92,46 @@ def _test(plan: Plan, recognitions: Artifact, rows: slice) -> RecognitionTest:
 
 def _heads(plan: Plan) -> Heads:
     dataset = plan.data.dataset
-    actions = dataset.actions if plan.job.mtcn.summary == "action" else None
+    kind = plan.job.recognizer.kind
+    has_one_head = kind == "retrieval" or (kind == "mtcn" and plan.job.mtcn.summary == "action")
+    actions = dataset.actions if has_one_head else None
     return Heads(len(dataset.taxonomy.verbs), len(dataset.taxonomy.nouns), actions)
+
+
+def _plan_classifier(plan: Plan, features: PlannedFeatures) -> Artifact:
+    job, heads, actions = (
+        plan.job,
+        _heads(plan),
+        [recording.actions for recording in plan.data.train],
+    )
+    match job.recognizer.kind:
+        case "mtcn":
+            return _plan_mtcn(plan, features)
+        case "voting":
+            return plan.add(
+                recognition.train_voting(
+                    plan.store,
+                    settings=job.voting,
+                    heads=heads,
+                    features=features.train,
+                    actions=actions,
+                    seed=job.seed,
+                )
+            )
+        case "retrieval":
+            return plan.add(
+                recognition.train_retrieval(
+                    plan.store,
+                    settings=job.retrieval,
+                    text_model=plan.models["retrieval.text_model"],
+                    taxonomy=plan.data.dataset.taxonomy,
+                    heads=heads,
+                    features=features.train,
+                    actions=actions,
+                    seed=job.seed,
+                    precision=plan.precision,
+                )
+            )
 
 
 def _plan_mtcn(plan: Plan, features: PlannedFeatures) -> Artifact:

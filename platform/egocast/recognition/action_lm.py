@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 import torch
+from pydantic import TypeAdapter
 from torch import Tensor, nn
 
 from egocast.core.settings import Settings
@@ -187,4 +188,4 @@ def build_action_lm(spec: ActionLMSpec) -> ActionLM:
 
 
 def load_action_lm(folder: Path) -> ActionLM:
-    return load_weights(build_action_lm(load_spec(ActionLMSpec, folder)), folder)
+    return load_weights(build_action_lm(load_spec(TypeAdapter(ActionLMSpec), folder)), folder)

@@ -1,21 +1,27 @@
 """MTCN's audio-visual transformer (Kazakos et al., 2021, section 3.1)."""
 
 from collections.abc import Mapping
-from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from egocast.core.settings import Settings
-from egocast.perception.features import Modality
+from egocast.core.compute import autocast
+from egocast.core.progress import Report, Update, ignore
+from egocast.core.settings import Precision, Settings
+from egocast.core.windows import Indices
+from egocast.perception.features import Features, Modality
+from egocast.recognition.classifier import Classifier, WindowScores
 from egocast.recognition.heads import Heads
+from egocast.recognition.projection import Projection
 from egocast.recognition.settings import MTCNSettings
 from egocast.recognition.transformer import Encoder, fourier_features
-from egocast.storage.weights import load_spec, load_weights
+
+TOKENS_PER_BATCH = 4096
 
 
 class MTCNSpec(Settings):
+    kind: Literal["mtcn"] = "mtcn"
     settings: MTCNSettings
     heads: Heads
     feature_widths: dict[Modality, int]
@@ -30,29 +36,13 @@ class MTCNOutput(NamedTuple):
     """(batch, heads, modalities, window): where each summary token looked last, in evaluation."""
 
 
-class Projection(nn.Module):
-    """Brings one modality's features to the transformer's width."""
-
-    mean: Tensor
-    std: Tensor
-
-    def __init__(self, feature_width: int, settings: MTCNSettings) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(feature_width))
-        self.register_buffer("std", torch.ones(feature_width))
-        self.dropout = nn.Dropout(settings.input_dropout)
-        self.linear = nn.Linear(feature_width, settings.width)
-
-    def forward(self, features: Tensor) -> Tensor:
-        return torch.relu(self.linear(self.dropout((features - self.mean) / self.std)))
-
-
-class MTCN(nn.Module):
+class MTCN(Classifier):
     positions: Tensor
 
     def __init__(self, spec: MTCNSpec) -> None:
         super().__init__()
         self.spec, settings = spec, spec.settings
+        self.heads, self.window, self.target = spec.heads, settings.window, settings.target
         summaries = len(spec.heads.sizes)
         places = settings.window + summaries
 
@@ -60,7 +50,10 @@ class MTCN(nn.Module):
             return nn.Parameter(settings.embedding_std * torch.randn(count, settings.width))
 
         self.projections = nn.ModuleDict(
-            {name: Projection(width, settings) for name, width in spec.feature_widths.items()}
+            {
+                name: Projection(width, settings.width, settings.input_dropout)
+                for name, width in spec.feature_widths.items()
+            }
         )
         self.modalities = vectors(2) if len(self.projections) == 2 else None
         self.summaries = vectors(summaries)
@@ -76,10 +69,6 @@ class MTCN(nn.Module):
             settings, relative_positions=places if settings.positions == "relative" else 0
         )
         self.classifier = nn.Linear(settings.width, sum(spec.heads.sizes))
-
-    @classmethod
-    def load(cls, folder: Path) -> "MTCN":
-        return load_weights(cls(load_spec(MTCNSpec, folder)), folder)
 
     def project(self, features: Mapping[Modality, Tensor]) -> Tensor:
         """Turn each modality's (..., clips, features) into (..., modalities, clips, width)."""
@@ -100,8 +89,7 @@ class MTCN(nn.Module):
             tokens = tokens + self.modalities[:, None, None]
         starts = self.summaries.expand(batch, -1, -1)
         if self.spec.settings.start_from_target:
-            place = self.spec.settings.target
-            own = projected[:, place].mean(2) * present[:, place, :, None]
+            own = projected[:, self.target].mean(2) * present[:, self.target, :, None]
             starts = starts + own.sum(1, keepdim=True)
         tokens = torch.cat([tokens.flatten(1, 3), starts], dim=1)
         places = torch.arange(window + summaries, device=device)
@@ -125,3 +113,37 @@ class MTCN(nn.Module):
         if self.training:
             return MTCNOutput(target, logits[:, :-summaries].unflatten(1, grid), None)
         return MTCNOutput(target, None, attention[..., :-summaries].unflatten(-1, grid).sum(-1))
+
+    @torch.inference_mode()
+    def score(
+        self, features: Features, windows: Indices, precision: Precision, report: Report = ignore
+    ) -> WindowScores:
+        with autocast(self.spec.settings.precision(precision)):
+            projected, present = self._project_once(features, int(windows.max()) + 1)
+            _, modalities, clips, _ = projected.shape
+            batch_size = max(1, TOKENS_PER_BATCH // (self.window * modalities * clips))
+            scores, attention = [], []
+            for batch in torch.from_numpy(windows).split(batch_size):
+                tokens, views = projected[batch], 1
+                if self.spec.settings.clips == "averaged":
+                    tokens, views = tokens.movedim(3, 1).flatten(0, 1)[:, :, :, None], clips
+                output = self(tokens, present[batch].repeat_interleave(views, 0))
+                logits = output.logits.float().unflatten(0, (-1, views)).mean(1)
+                scores.append(self.heads.normalize(logits))
+                attention.append(output.attention.unflatten(0, (-1, views)).mean(1))
+                report(Update(advance=len(batch)))
+        return WindowScores(torch.cat(scores).cpu(), torch.cat(attention).cpu())
+
+    def _project_once(self, features: Features, segments: int) -> tuple[Tensor, Tensor]:
+        """Project each segment, however many windows it is in. A missing track is masked."""
+        device, widths = self.summaries.device, self.spec.feature_widths
+        num_clips = next((track.clips.shape[1] for track in features.values()), 1)
+        clips: dict[Modality, Tensor] = {}
+        present = torch.zeros(segments, len(widths), dtype=torch.bool)
+        for column, (name, width) in enumerate(widths.items()):
+            if name in features:
+                clips[name] = features[name].clips[:segments].to(device)
+                present[:, column] = features[name].present[:segments]
+            else:
+                clips[name] = torch.zeros(segments, num_clips, width, device=device)
+        return self.project(clips), present.to(device)

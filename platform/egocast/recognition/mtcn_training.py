@@ -10,14 +10,13 @@ from torch import Tensor
 
 from egocast.core.actions import Action
 from egocast.core.windows import context_windows
-from egocast.perception.features import Features, Modality, Track
+from egocast.perception.features import Features, Modality
 from egocast.recognition.heads import Heads
-from egocast.recognition.mtcn import MTCN, MTCNSpec, Projection
+from egocast.recognition.mtcn import MTCN, MTCNSpec
+from egocast.recognition.projection import Projection
 from egocast.recognition.settings import MTCNSettings
 from egocast.storage.weights import save_network
 from egocast.training.loop import Objective
-
-SEGMENTS_FOR_STATISTICS = 5000
 
 
 class Window(NamedTuple):
@@ -52,11 +51,7 @@ class MTCNObjective(Objective[Window]):
         if settings.standardize:
             for name, projection in zip(widths, self.model.projections.values(), strict=True):
                 assert isinstance(projection, Projection)
-                sample = _sample_clips([video[name] for video in features if name in video])
-                if len(sample) > 1:
-                    std, projection.mean = torch.std_mean(sample, dim=0)
-                    # A feature that hardly varies in training must not blow up when it does later.
-                    projection.std = std.clamp(min=0.1 * std.mean().item() + 1e-6)
+                projection.standardize([video[name] for video in features if name in video])
 
     def example(self, index: int, rng: np.random.Generator) -> Window:
         video, segment = self.segments[index]
@@ -114,11 +109,3 @@ class MTCNObjective(Objective[Window]):
         )
         auxiliary = (per_token * present.transpose(1, 2)).sum((1, 2))
         return -(self.settings.beta * main + (1 - self.settings.beta) * auxiliary).mean()
-
-
-def _sample_clips(tracks: Sequence[Track]) -> Tensor:
-    """Return a clip of evenly spaced segments, so that large features are never read whole."""
-    stride = 1 + sum(len(track.present) for track in tracks) // SEGMENTS_FOR_STATISTICS
-    return torch.cat(
-        [track.clips[::stride, 0][track.present[::stride]] for track in tracks]
-    ).float()

@@ -1,4 +1,4 @@
-"""MTCN and rescoring together, on a whole video or on what had been seen of it by then."""
+"""A classifier and rescoring together, on a whole video or on what had been seen of it by then."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,74 +6,101 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from pydantic import TypeAdapter
 from torch import Tensor
 
 from egocast.core.actions import Action
 from egocast.core.settings import Precision
-from egocast.core.windows import Indices, context_windows
+from egocast.core.windows import context_windows, distinct_windows
 from egocast.perception.features import Features
 from egocast.recognition.action_lm import ActionLM, load_action_lm
-from egocast.recognition.mtcn import MTCN
+from egocast.recognition.classifier import Classifier
+from egocast.recognition.mtcn import MTCN, MTCNSpec
 from egocast.recognition.recognitions import Recognitions
 from egocast.recognition.rescoring import rescore
-from egocast.recognition.scoring import score_windows
+from egocast.recognition.retrieval import RetrievalRecognizer, RetrievalSpec
 from egocast.recognition.settings import RescoringSettings
+from egocast.recognition.voting import VotingRecognizer, VotingSpec
+from egocast.storage.weights import load_spec, load_weights
+
+CLASSIFIER_SPEC: TypeAdapter[MTCNSpec | VotingSpec | RetrievalSpec] = TypeAdapter(
+    MTCNSpec | VotingSpec | RetrievalSpec
+)
+
+
+def load_classifier(folder: Path) -> Classifier:
+    match spec := load_spec(CLASSIFIER_SPEC, folder):
+        case MTCNSpec():
+            return load_weights(MTCN(spec), folder)
+        case VotingSpec():
+            return load_weights(VotingRecognizer(spec), folder)
+        case RetrievalSpec():
+            return load_weights(RetrievalRecognizer(spec), folder)
 
 
 @dataclass(frozen=True)
 class Recognizer:
-    mtcn: MTCN
+    classifier: Classifier
     action_lm: ActionLM | None
     rescoring: RescoringSettings
     precision: Precision
 
     @classmethod
     def load(
-        cls, mtcn: Path, action_lm: Path | None, rescoring: RescoringSettings, precision: Precision
+        cls,
+        classifier: Path,
+        action_lm: Path | None,
+        rescoring: RescoringSettings,
+        precision: Precision,
     ) -> "Recognizer":
         return cls(
-            MTCN.load(mtcn), load_action_lm(action_lm) if action_lm else None, rescoring, precision
+            load_classifier(classifier),
+            load_action_lm(action_lm) if action_lm else None,
+            rescoring,
+            precision,
         )
 
     def recognize(self, features: Features, num_segments: int) -> Recognitions:
-        targets = np.arange(num_segments)
-        scores, answers = self._answer(features, targets, np.full_like(targets, num_segments - 1))
-        return Recognitions.from_scores(self.mtcn.spec.heads, scores, answers)
+        scores, answers = self._answer(features, [range(num_segments)], num_segments)
+        return Recognitions.from_scores(self.classifier.heads, scores, answers)
 
     def recognize_pasts(
-        self, features: Features, pasts: Sequence[slice]
+        self, features: Features, views: Sequence[Sequence[int]], observed: int
     ) -> list[tuple[Action, ...]]:
-        """Recognise each run of segments as if the video ended with it."""
-        lengths = [past.stop - past.start for past in pasts]
-        targets = np.concatenate([np.arange(past.start, past.stop) for past in pasts])
-        last = np.repeat([past.stop - 1 for past in pasts], lengths)
-        _, answers = self._answer(features, targets, last)
-        pairs = self.mtcn.spec.heads.decode(answers).split(lengths)
+        """Recognise the last `observed` segments of each view, as if it were the whole video."""
+        _, answers = self._answer(features, views, observed)
+        pairs = self.classifier.heads.decode(answers).split(
+            [min(observed, len(view)) for view in views]
+        )
         return [tuple(Action(*pair) for pair in past.tolist()) for past in pairs]
 
-    def _answer(self, features: Features, targets: Indices, last: Indices) -> tuple[Tensor, Tensor]:
-        """Return the scores and label of each target, seeing nothing after its `last` segment."""
-        size, place = self.mtcn.spec.settings.window, self.mtcn.spec.settings.target
-        neighbours = context_windows(targets, last, size=size, position=place)
-        windows, rows = _distinct(
-            context_windows(neighbours, last[:, None], size=size, position=place)
-        )
-        scores = score_windows(self.mtcn, features, windows, self.precision).scores
+    def _answer(
+        self, features: Features, views: Sequence[Sequence[int]], count: int
+    ) -> tuple[Tensor, Tensor]:
+        """Return the scores and labels of the last `count` segments of each view."""
+        model, language = self.classifier, self.action_lm
+        size, place = (language.spec.window, language.spec.target) if language else (1, 0)
+        needed = []
+        for view in views:
+            last = len(view) - 1
+            neighbours = context_windows(range(len(view))[-count:], last, size=size, position=place)
+            needed.append(
+                np.asarray(view)[
+                    context_windows(neighbours, last, size=model.window, position=model.target)
+                ]
+            )
+        # Views mostly overlap, and each window that they share is scored once.
+        windows, rows = distinct_windows(np.concatenate(needed))
+        scores = model.score(features, windows, self.precision).scores
         own = scores[rows[:, place]]
-        if self.action_lm is None:
-            return own, self.mtcn.spec.heads.best(own, 1)[0][:, 0]
-        contexts, asked = _distinct(rows)
+        if language is None:
+            return own, model.heads.best(own, 1)[0][:, 0]
+        contexts, asked = distinct_windows(rows)
         beams = rescore(
-            self.action_lm,
+            language,
             scores,
             torch.from_numpy(contexts),
             beams=self.rescoring.beams,
             precision=self.precision,
         )
         return own, beams.choose(self.rescoring.weight)[asked]
-
-
-def _distinct(windows: Indices) -> tuple[Indices, Indices]:
-    """Return the distinct windows of (..., window), and which of them each one is."""
-    distinct, rows = np.unique(windows.reshape(-1, windows.shape[-1]), axis=0, return_inverse=True)
-    return distinct, rows.reshape(windows.shape[:-1])

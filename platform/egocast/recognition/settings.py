@@ -1,4 +1,4 @@
-"""Settings of MTCN, its action language model and rescoring. Defaults suit a laptop."""
+"""Settings of the recognisers, action language models and rescoring. Defaults suit a laptop."""
 
 from typing import ClassVar, Literal, Self
 
@@ -19,12 +19,6 @@ class TransformerSettings(Recipe):
     feedforward: PositiveInt = 256
     dropout: Dropout = 0.1
     input_dropout: Dropout = 0.1
-    checkpoint: AbsolutePath | None = None
-    """A checkpoint in the format of MTCN's authors, to use instead of training."""
-
-    def precision(self, wanted: Precision) -> Precision:
-        """A narrow model is no faster in bf16, and a checkpoint must give its authors' results."""
-        return "fp32" if self.width < NARROWEST_IN_BF16 or self.checkpoint else wanted
 
     @model_validator(mode="after")
     def _heads_share_the_width(self) -> Self:
@@ -35,7 +29,16 @@ class TransformerSettings(Recipe):
         return self
 
 
-class MTCNSettings(TransformerSettings):
+class ImportableSettings(TransformerSettings):
+    checkpoint: AbsolutePath | None = None
+    """A checkpoint in the format of MTCN's authors, to use instead of training."""
+
+    def precision(self, wanted: Precision) -> Precision:
+        """A narrow model gains little from bf16, and a checkpoint must give its own results."""
+        return "fp32" if self.width < NARROWEST_IN_BF16 or self.checkpoint else wanted
+
+
+class MTCNSettings(ImportableSettings):
     USUAL_EPOCHS: ClassVar[int] = 10
     FEWEST_STEPS: ClassVar[int] = 600
 
@@ -76,7 +79,7 @@ class MTCNSettings(TransformerSettings):
         return self.window - 1 if self.online else self.window // 2
 
 
-class ActionLMSettings(TransformerSettings):
+class ActionLMSettings(ImportableSettings):
     USUAL_EPOCHS: ClassVar[int] = 12
     FEWEST_STEPS: ClassVar[int] = 300
 
@@ -85,6 +88,29 @@ class ActionLMSettings(TransformerSettings):
     learning_rate: PositiveFloat = 2e-3
     scheduled_sampling: Fraction = 0.0
     """The share of training windows in which the model's own guess replaces one true action."""
+
+
+class VotingSettings(TransformerSettings):
+    USUAL_EPOCHS: ClassVar[int] = 10
+    FEWEST_STEPS: ClassVar[int] = 600
+
+    segments: PositiveInt = 4
+    """n: how many segments are classified together."""
+    samples: PositiveInt = 5
+    """How many votes each run of n segments casts for each of them."""
+
+
+class RetrievalSettings(Recipe):
+    USUAL_EPOCHS: ClassVar[int] = 3
+    FEWEST_STEPS: ClassVar[int] = 200
+
+    text_model: str = "distilbert/distilbert-base-uncased"
+    learning_rate: PositiveFloat = 1e-4
+
+
+class RecognizerSettings(Settings):
+    kind: Literal["mtcn", "voting", "retrieval"] = "mtcn"
+    """MTCN, or one of PALM's two, which use video alone. Each has its own group of settings."""
 
 
 class RescoringSettings(Settings):

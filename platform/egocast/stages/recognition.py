@@ -4,30 +4,34 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from egocast.core.actions import Action
+from egocast.core.actions import Action, Taxonomy
 from egocast.core.progress import Report, Update
 from egocast.core.settings import Precision
 from egocast.core.windows import Indices, context_windows
 from egocast.recognition.action_lm import ActionLM, ActionLMSpec, load_action_lm
 from egocast.recognition.action_lm_training import ActionLMObjective, count_ngrams
 from egocast.recognition.checkpoints import Checkpoint
+from egocast.recognition.classifier import Classifier, WindowScores
 from egocast.recognition.heads import Heads
-from egocast.recognition.mtcn import MTCN, MTCNSpec
+from egocast.recognition.mtcn import MTCNSpec
 from egocast.recognition.mtcn_training import MTCNObjective
 from egocast.recognition.recognitions import Recognitions
+from egocast.recognition.recognizer import load_classifier
 from egocast.recognition.rescoring import Beams, rescore
-from egocast.recognition.scoring import WindowScores, score_windows
-from egocast.recognition.settings import MTCNSettings
+from egocast.recognition.retrieval import RetrievalObjective
+from egocast.recognition.settings import MTCNSettings, RetrievalSettings, VotingSettings
+from egocast.recognition.voting import VotingObjective
 from egocast.stages.features import StoredFeatures
 from egocast.stages.stage import Work, stage
 from egocast.storage.artifacts import Artifact
+from egocast.storage.pretrained import Pretrained
 from egocast.storage.weights import save_network
-from egocast.training.loop import fit
 
 Labels = Sequence[Sequence[Action]]
 """The actions of each recording."""
@@ -47,15 +51,45 @@ def train_mtcn(
     def objective() -> MTCNObjective:
         return MTCNObjective(settings, heads, [video.load() for video in features], actions)
 
-    train = partial(
-        fit,
-        objective,
-        work.folder,
-        recipe=settings,
-        seed=seed,
-        precision=settings.precision(precision),
-    )
-    work.executor.train(train, work.report)
+    work.train(objective, settings, seed, settings.precision(precision))
+
+
+@stage("voting", version=1)
+def train_voting(
+    work: Work,
+    *,
+    settings: VotingSettings,
+    heads: Heads,
+    features: Sequence[StoredFeatures],
+    actions: Labels,
+    seed: int,
+) -> None:
+    def objective() -> VotingObjective:
+        return VotingObjective(settings, heads, [video.load() for video in features], actions)
+
+    work.train(objective, settings, seed, "fp32")
+
+
+@stage("retrieval", version=1)
+def train_retrieval(
+    work: Work,
+    *,
+    settings: RetrievalSettings,
+    text_model: Pretrained,
+    taxonomy: Taxonomy,
+    heads: Heads,
+    features: Sequence[StoredFeatures],
+    actions: Labels,
+    seed: int,
+    precision: Precision,
+) -> None:
+    def objective() -> RetrievalObjective:
+        return RetrievalObjective(
+            text_model, taxonomy, heads, [video.load() for video in features], actions
+        )
+
+    text_model.fetch()
+    work.train(objective, settings, seed, precision)
 
 
 @stage("action_lm", version=1)
@@ -66,15 +100,7 @@ def train_action_lm(
         count_ngrams(spec, actions, work.folder)
         return
     objective = partial(ActionLMObjective, spec, actions)
-    train = partial(
-        fit,
-        objective,
-        work.folder,
-        recipe=spec.settings,
-        seed=seed,
-        precision=spec.settings.precision(precision),
-    )
-    work.executor.train(train, work.report)
+    work.train(objective, spec.settings, seed, spec.settings.precision(precision))
 
 
 @stage("mtcn", version=1)
@@ -108,16 +134,21 @@ def guess_masked_actions(work: Work, *, action_lm: Artifact, heads: Heads, actio
 
 @stage("scores", version=1)
 def score_segments(
-    work: Work, *, mtcn: Artifact, features: Sequence[StoredFeatures], precision: Precision
+    work: Work, *, classifier: Artifact, features: Sequence[StoredFeatures], precision: Precision
 ) -> None:
-    def score(model: MTCN, video: StoredFeatures, report: Report) -> WindowScores:
-        settings = model.spec.settings
-        windows = _windows(video.num_segments, settings.window, settings.target)
-        return score_windows(model, video.load(), windows, precision, report)
+    def score(model: Classifier, video: StoredFeatures, report: Report) -> WindowScores:
+        return model.score(
+            video.load(),
+            _windows(video.num_segments, model.window, model.target),
+            precision,
+            report,
+        )
 
     lengths = [video.num_segments for video in features]
     work.report(Update(total=sum(lengths)))
-    videos = work.executor.map(partial(MTCN.load, mtcn.folder), score, features, work.report)
+    videos = work.executor.map(
+        partial(load_classifier, classifier.folder), score, features, work.report
+    )
     _save(work.folder, WindowScores._fields, videos, lengths=torch.tensor(lengths))
 
 
@@ -157,7 +188,7 @@ def fuse(
     answers = Beams(**_load(beams)).choose(weight) if beams else None
     stored = _load(scores)
     recognitions = Recognitions.from_scores(heads, stored["scores"], answers)
-    replace(recognitions, attention=stored["attention"]).save(work.folder)
+    replace(recognitions, attention=stored.get("attention")).save(work.folder)
 
 
 def _windows(num_segments: int, size: int, target: int) -> Indices:
@@ -165,10 +196,11 @@ def _windows(num_segments: int, size: int, target: int) -> Indices:
 
 
 def _save(
-    folder: Path, names: Sequence[str], videos: Sequence[Sequence[Tensor]], **more: Tensor
+    folder: Path, names: Sequence[str], videos: Sequence[Sequence[Any]], **more: Tensor
 ) -> None:
     """Save each of the videos' tensors, joined end to end."""
-    joined = dict(zip(names, map(torch.cat, zip(*videos, strict=True)), strict=True))
+    columns = zip(names, zip(*videos, strict=True), strict=True)
+    joined = {name: torch.cat(column) for name, column in columns if column[0] is not None}
     save_file(joined | more, folder / "tensors.safetensors")
 
 

@@ -4,15 +4,16 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from egocast.anticipation.forecaster import Forecast
 from egocast.core.actions import Action, Future, Span, Taxonomy
 from egocast.datasets.dataset import Subsets
-from egocast.evaluation.metrics import accuracies, edit_distances
+from egocast.evaluation.metrics import accuracies, edit_distances, verb_precisions, verb_shares
 from egocast.evaluation.outputs import Cut, Place, write_forecasts, write_recognitions, write_scores
 from egocast.perception.features import Track
 from egocast.pipeline.pipeline import PipelineSpec, save_pipeline
 from egocast.recognition.recognitions import Recognitions
-from egocast.stages.anticipation import load_forecasts
 from egocast.stages.features import StoredFeatures
+from egocast.stages.forecasting import load_forecasts
 from egocast.stages.stage import Work, stage
 from egocast.storage.artifacts import Artifact
 
@@ -32,16 +33,21 @@ class ForecastTest:
     baselines: Artifact
     cuts: Sequence[Cut]
     truth: Sequence[Future]
+    overlap: float
+    """The share of forecasts in which an observed segment runs into the future."""
+    asks_for_verbs: bool
+    """Score which verbs will happen, instead of the order of the actions."""
+    frequent_verbs: tuple[int, ...]
 
 
 @stage("evaluation", version=1)
 def evaluate(
     work: Work,
     taxonomy: Taxonomy,
-    recognition: RecognitionTest,
+    recognition: RecognitionTest | None,
     forecast: ForecastTest | None = None,
 ) -> None:
-    metrics = _score_recognitions(work, taxonomy, recognition)
+    metrics = _score_recognitions(work, taxonomy, recognition) if recognition else {}
     if forecast:
         metrics |= _score_forecasts(work, taxonomy, forecast)
     (work.folder / "metrics.json").write_text(json.dumps(metrics, indent=2))
@@ -80,18 +86,22 @@ def _score_recognitions(work: Work, taxonomy: Taxonomy, test: RecognitionTest) -
 
 
 def _score_forecasts(work: Work, taxonomy: Taxonomy, test: ForecastTest) -> dict[str, float]:
-    (forecasts,) = load_forecasts(test.forecasts).values()
-    futures = [forecast.futures for forecast in forecasts]
-    write_forecasts(work.folder / "forecasts.jsonl", test.cuts, futures, taxonomy)
-    if not test.truth:
-        return {}
-    metrics = _grouped("forecast", edit_distances(futures, test.truth))
-    metrics["forecast/repaired"] = sum(each.repaired for each in forecasts) / sum(map(len, futures))
-    for kind, forecasts in load_forecasts(test.baselines).items():
+    def score(file_name: str, group: str, forecasts: Sequence[Forecast]) -> dict[str, float]:
         futures = [forecast.futures for forecast in forecasts]
-        write_forecasts(work.folder / f"baseline_{kind}.jsonl", test.cuts, futures, taxonomy)
-        metrics |= _grouped(f"baseline/{kind}", edit_distances(futures, test.truth))
-    return metrics
+        write_forecasts(work.folder / f"{file_name}.jsonl", test.cuts, futures, taxonomy)
+        if not test.truth:
+            return {}
+        if test.asks_for_verbs:
+            shares = verb_shares(futures, len(taxonomy.verbs))
+            return _grouped(group, verb_precisions(shares, test.truth, test.frequent_verbs))
+        return _grouped(group, edit_distances(futures, test.truth))
+
+    (own,) = load_forecasts(test.forecasts).values()
+    metrics = score("forecasts", "future_verbs" if test.asks_for_verbs else "forecast", own)
+    for kind, forecasts in load_forecasts(test.baselines).items():
+        metrics |= score(f"baseline_{kind}", f"baseline/{kind}", forecasts)
+    repaired = sum(each.repaired for each in own) / sum(len(each.futures) for each in own)
+    return metrics | {"forecast/repaired": repaired, "forecast/overlap": test.overlap}
 
 
 def _grouped(group: str, metrics: Mapping[str, float]) -> dict[str, float]:

@@ -1,17 +1,25 @@
 """A stage: work that is done unless its artifacts exist."""
 
-import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Concatenate, NamedTuple, ParamSpec
+from typing import Any, Concatenate, NamedTuple, ParamSpec
+
+from pydantic import TypeAdapter
 
 from egocast.core.progress import Report, Update
+from egocast.core.settings import Precision
 from egocast.stages.executor import Executor
 from egocast.storage.artifacts import Artifact, Store
 from egocast.storage.identity import identify
+from egocast.training.loop import Objective, fit
+from egocast.training.recipe import Recipe, Strategy
 
 Inputs = ParamSpec("Inputs")
+
+
+HISTORY = TypeAdapter(list[Update])
 
 
 class Work(NamedTuple):
@@ -19,6 +27,29 @@ class Work(NamedTuple):
     """Where the stage puts its files."""
     executor: Executor
     report: Report
+
+    def train(
+        self,
+        objective: Callable[[], Objective[Any]],
+        recipe: Recipe,
+        seed: int,
+        precision: Precision,
+        strategy: Strategy = "ddp",
+    ) -> None:
+        """Train on the executor's workers, and save the result in the folder."""
+
+        self.executor.train(
+            partial(
+                fit,
+                objective,
+                self.folder,
+                recipe=recipe,
+                seed=seed,
+                precision=precision,
+                strategy=strategy,
+            ),
+            self.report,
+        )
 
 
 @dataclass(frozen=True)
@@ -40,13 +71,15 @@ class Stage:
     def is_done(self) -> bool:
         return all(artifact.exists for artifact in self.artifacts)
 
-    def curves(self) -> list[Update]:
-        """Return the points that were reported while the artifacts were made."""
-        files = (artifact.folder / "curves.json" for artifact in self.artifacts)
-        points = [
-            point for file in files if file.exists() for point in json.loads(file.read_text())
+    def history(self) -> list[Update]:
+        """Return the curves and notes that were reported while the artifacts were made."""
+        files = (artifact.folder / "history.json" for artifact in self.artifacts)
+        return [
+            update
+            for file in files
+            if file.exists()
+            for update in HISTORY.validate_json(file.read_bytes())
         ]
-        return [Update(step=step, curves=curves) for step, curves in points]
 
 
 def stage(
@@ -70,14 +103,14 @@ def stage(
                 points = []
 
                 def record(update: Update) -> None:
-                    if update.curves:
-                        points.append((update.step, update.curves))
+                    if update.curves or update.note:
+                        points.append(replace(update, advance=0, total=None))
                     report(update)
 
                 with artifact.write() as folder:
                     function(Work(folder, executor, record), *arguments, **inputs)
                     if points:
-                        (folder / "curves.json").write_text(json.dumps(points))
+                        (folder / "history.json").write_bytes(HISTORY.dump_json(points))
 
             return Stage(name, (artifact,), build)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 from safetensors.torch import load_file, save_file
 from torch import nn
 
@@ -18,8 +18,8 @@ def save_network(network: nn.Module, spec: BaseModel, folder: Path) -> None:
     save_file(network.state_dict(), folder / "weights.safetensors")
 
 
-def load_spec(kind: type[Spec], folder: Path) -> Spec:
-    return kind.model_validate_json((folder / "spec.json").read_bytes())
+def load_spec(kind: TypeAdapter[Spec], folder: Path) -> Spec:
+    return kind.validate_json((folder / "spec.json").read_bytes())
 
 
 def load_weights(network: Network, folder: Path) -> Network:

@@ -7,6 +7,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from egocast.core.settings import Settings
 
+Strategy = Literal["ddp", "zero2", "zero3"]
 WARMUP_SHARE = 0.1
 
 
@@ -22,6 +23,8 @@ class Recipe(Settings):
     """Stop after this many batches, however many epochs that is."""
     batch_size: PositiveInt = 32
     """Examples per step, over all workers together."""
+    accumulation: PositiveInt = 1
+    """Take each worker's share of a batch in this many parts, to save memory."""
     optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
     """`sgd` has Nesterov momentum 0.9."""
     learning_rate: PositiveFloat = 1e-3

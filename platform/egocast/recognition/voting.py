@@ -1,0 +1,126 @@
+"""PALM's recogniser: a transformer over n segments, whose sliding windows vote (appendix B.2)."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from egocast.core.actions import Action
+from egocast.core.progress import Report, Update, ignore
+from egocast.core.settings import Precision, Settings
+from egocast.core.windows import Indices, context_windows, distinct_windows
+from egocast.perception.features import Features
+from egocast.recognition.classifier import Classifier, WindowScores
+from egocast.recognition.heads import Heads
+from egocast.recognition.projection import Projection
+from egocast.recognition.settings import VotingSettings
+from egocast.recognition.transformer import Encoder
+from egocast.storage.weights import save_network
+from egocast.training.loop import Objective
+
+WINDOWS_PER_BATCH = 512
+
+
+class VotingSpec(Settings):
+    kind: Literal["voting"] = "voting"
+    settings: VotingSettings
+    heads: Heads
+    feature_width: int
+
+
+class VotingRecognizer(Classifier):
+    draws: Tensor
+
+    def __init__(self, spec: VotingSpec) -> None:
+        super().__init__()
+        self.spec, self.heads, settings = spec, spec.heads, spec.settings
+        # The runs that hold a segment reach n - 1 segments to either side of it.
+        self.window, self.target = 2 * settings.segments - 1, settings.segments - 1
+        self.projection = Projection(spec.feature_width, settings.width, settings.input_dropout)
+        self.positions = nn.Parameter(0.5 * torch.randn(settings.segments, settings.width))
+        self.encoder = Encoder(settings)
+        self.classifiers = nn.ModuleList(
+            nn.Linear(settings.width, sum(spec.heads.sizes)) for _ in range(settings.segments)
+        )
+        # Every segment samples with the same draws, so its votes depend on its window alone.
+        self.register_buffer("draws", torch.rand(2, settings.segments, settings.samples))
+
+    def forward(self, segments: Tensor) -> Tensor:
+        """Turn (batch, n, features) into (batch, n, classes) scores, with a head for each place."""
+        encoded, _ = self.encoder(self.projection(segments) + self.positions)
+        logits = [head(encoded[:, place]) for place, head in enumerate(self.classifiers)]
+        return self.heads.normalize(torch.stack(logits, dim=1))
+
+    @torch.inference_mode()
+    def score(
+        self, features: Features, windows: Indices, precision: Precision, report: Report = ignore
+    ) -> WindowScores:
+        length = self.spec.settings.segments
+        segments = features["video"].clips.mean(1).to(self.draws.device)
+        scores = []
+        for start in range(0, len(windows), WINDOWS_PER_BATCH):
+            batch = windows[start : start + WINDOWS_PER_BATCH]
+            runs, rows = distinct_windows(
+                np.lib.stride_tricks.sliding_window_view(batch, length, 1)
+            )
+            own = self(segments[runs])[torch.from_numpy(rows), torch.arange(length).flip(0)].exp()
+            heads = zip(own.split(self.heads.sizes, -1), self.draws, strict=True)
+            scores.append(
+                torch.cat(
+                    [_vote(*head) if length > 1 else head[0][:, 0] for head in heads], -1
+                ).log()
+            )
+            report(Update(advance=len(batch)))
+        return WindowScores(torch.cat(scores).cpu())
+
+
+def _vote(probabilities: Tensor, draws: Tensor) -> Tensor:
+    """Sample (segments, runs, classes) at (runs, samples) draws, and return each class's share."""
+    cumulative = probabilities.cumsum(-1)
+    samples = torch.searchsorted(cumulative, draws * cumulative[..., -1:]).flatten(1)
+    # The mean probability is worth one vote, which breaks ties and rules no class out.
+    votes = probabilities.mean(1).scatter_add(
+        1, samples, torch.ones_like(samples, dtype=torch.float)
+    )
+    return votes / votes.sum(1, keepdim=True)
+
+
+class VotingObjective(Objective[tuple[Tensor, Tensor]]):
+    def __init__(
+        self,
+        settings: VotingSettings,
+        heads: Heads,
+        features: Sequence[Features],
+        actions: Sequence[Sequence[Action]],
+    ) -> None:
+        super().__init__()
+        self.tracks = [video["video"] for video in features]
+        self.labels = [heads.encode(video) for video in actions]
+        self.model = VotingRecognizer(
+            VotingSpec(settings=settings, heads=heads, feature_width=self.tracks[0].clips.shape[-1])
+        )
+        self.model.projection.standardize(self.tracks)
+        self.segments = [
+            (video, at) for video, each in enumerate(actions) for at in range(len(each))
+        ]
+        self.num_examples = len(self.segments)
+
+    def example(self, index: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        (video, segment), length = self.segments[index], self.model.spec.settings.segments
+        labels = self.labels[video]
+        run = context_windows(
+            segment, len(labels) - 1, size=length, position=int(rng.integers(length))
+        )
+        return self.tracks[video].clips[run].mean(1), labels[run]
+
+    def forward(self, examples: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
+        segments, labels = (
+            torch.stack(each).to(self.model.draws.device) for each in zip(*examples, strict=True)
+        )
+        return -self.model.heads.log_probability(self.model(segments), labels).sum(1).mean()
+
+    def save(self, folder: Path) -> None:
+        save_network(self.model, self.model.spec, folder)

@@ -1,0 +1,71 @@
+"""Stages that keep an artifact for each video, so that adding one video costs one video."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Generic, Protocol, TypeVar
+
+from egocast.core.errors import Problems, VideoError
+from egocast.core.progress import Report, Update
+from egocast.media.footage import Footage
+from egocast.stages.executor import Executor, Item, Model
+from egocast.stages.stage import Stage
+from egocast.storage.artifacts import Artifact, Store
+from egocast.storage.pretrained import Pretrained
+
+Part = TypeVar("Part")
+
+
+class Saveable(Protocol):
+    def save(self, folder: Path) -> None: ...
+
+
+@dataclass(frozen=True)
+class VideoTask(Generic[Item, Part]):
+    source: Item
+    num_segments: int
+    artifacts: Mapping[Part, Artifact]
+
+
+def per_video_stage(
+    name: str,
+    tasks: Sequence[VideoTask[Item, Part]],
+    load: Callable[[], Model],
+    make: Callable[[Model, Item, Sequence[Part], Report], Mapping[Part, Saveable]],
+    downloads: Sequence[Pretrained] = (),
+) -> Stage:
+    """`make` is asked for the parts that a video still lacks."""
+
+    def store_video(model: Model, task: VideoTask[Item, Part], report: Report) -> str | None:
+        """A damaged video is reported, and does not stop the others."""
+        try:
+            made = make(model, task.source, list(task.artifacts), report)
+        except VideoError as error:
+            return str(error)
+        for part, artifact in task.artifacts.items():
+            with artifact.write() as folder:
+                made[part].save(folder)
+        return None
+
+    def build(executor: Executor, report: Report) -> None:
+        missing = [
+            replace(task, artifacts=lacking)
+            for task in tasks
+            if (lacking := {part: each for part, each in task.artifacts.items() if not each.exists})
+        ]
+        # The longest go first, so that no worker is left with a long one at the end.
+        missing.sort(key=lambda task: -task.num_segments)
+        for model in downloads:
+            model.fetch()
+        report(Update(total=sum(task.num_segments * len(task.artifacts) for task in missing)))
+        problems = Problems()
+        for failure in filter(None, executor.map(load, store_video, missing, report)):
+            problems.add(failure)
+        problems.raise_if_any()
+
+    return Stage(name, tuple(each for task in tasks for each in task.artifacts.values()), build)
+
+
+def footage_identity(store: Store, pieces: Sequence[Footage]) -> object:
+    """What a recording's frames and sound depend on: its files' content, and its times."""
+    return [(store.digest(each.path), each.info.frame_rate, each.spans) for each in pieces]
