@@ -14,6 +14,9 @@ from egocast.core.actions import Taxonomy
 from egocast.core.windows import ForecastSettings
 
 
+RECENCY = 0.8
+
+
 @dataclass(frozen=True)
 class Repeat:
     """Repeats the `last` observed actions for ever."""
@@ -55,15 +58,14 @@ class Retrieve:
 
 
 def bags_of_labels(taxonomy: Taxonomy, pasts: Sequence[Past]) -> Tensor:
-    """Embed each past as how often it has each verb and each noun."""
+    """Embed each past as how often it has each verb and each noun, recent ones counting most."""
     verbs = len(taxonomy.verbs)
     cells = [
-        (row, column)
+        (row, column, age)
         for row, past in enumerate(pasts)
-        for verb, noun in past.actions
+        for age, (verb, noun) in enumerate(reversed(past.actions))
         for column in (verb, verbs + noun)
     ]
+    rows, columns, ages = torch.tensor(cells).T
     counts = torch.zeros(len(pasts), verbs + len(taxonomy.nouns))
-    return functional.normalize(
-        counts.index_put_(tuple(torch.tensor(cells).T), torch.tensor(1.0), accumulate=True)
-    )
+    return functional.normalize(counts.index_put_((rows, columns), RECENCY**ages, accumulate=True).sqrt())
