@@ -15,7 +15,6 @@ mtcn:
   layers: 4
   shared_layers: true
   feedforward: 2048
-  clips: averaged
   embedding_std: 0.001
   standardize: false
   start_from_target: false

@@ -5,6 +5,8 @@ dataset:
   kind: epic100
 features:
   clips: 10
+recognizer:
+  clips: together
 mtcn:
   window: 9
   width: 512
@@ -12,7 +14,6 @@ mtcn:
   layers: 4
   shared_layers: true
   feedforward: 2048
-  clips: together
   embedding_std: 0.001
   standardize: false
   start_from_target: false

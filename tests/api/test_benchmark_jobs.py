@@ -1,6 +1,7 @@
 """The jobs that start from a benchmark's annotations and imported features."""
 
 import json
+import shutil
 import zipfile
 
 import numpy as np
@@ -52,8 +53,11 @@ def test_checkpoints_take_the_place_of_training(epic, tmp_path):
         "mtcn.checkpoint": reference.save(recogniser, tmp_path / "av.pyth"),
         "action_lm.checkpoint": reference.save(language, tmp_path / "lm.pyth"),
     }
+    settings["features.path"] = tmp_path
+    shutil.copy(epic["features.path"] / "val.hdf5", tmp_path)  # Nothing trains, so this is enough.
     result = run("mtcn", settings)
-    assert egocast.check("mtcn", settings).settings["mtcn.layers"] == 4
+    used = egocast.check("mtcn", settings).settings
+    assert (used["mtcn.layers"], used["recognizer.clips"]) == (4, "together")
     assert all(stage.reused for stage in egocast.check(result.outputs["job"]).stages)
     with pytest.raises(egocast.EgocastError, match="window of 3"):
         egocast.check("mtcn", settings | {"mtcn.window": 9})

@@ -52,6 +52,22 @@ def test_future_verbs_beat_a_constant_guess_on_egtea(shared_data):
     assert metrics["future_verbs/map_freq"] > metrics["future_verbs/map_all"] > 0.52
 
 
+def test_a_new_pair_of_evaluated_labels_trains_nothing_again(tmp_path):
+    settings = QUICK | {
+        "dataset.path": write_dataset(tmp_path),
+        "mtcn.summary": "action",
+        "rescoring.neighbours": "labels",
+    }
+    run("mtcn", settings)
+    table = tmp_path / "segments.csv"
+    table.write_text(table.read_text().replace("v2,4,5,lift,NA", "v2,4,5,lift,007"))
+    assert {stage.name for stage in run("mtcn", settings).stages if not stage.reused} == {
+        "rescoring",
+        "fusion",
+        "evaluation",
+    }
+
+
 @pytest.fixture
 def ego4d(tmp_path):
     """With an array of features for each full video, whose rows tell the action at their time."""

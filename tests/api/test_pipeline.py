@@ -117,6 +117,7 @@ def test_the_same_job_reuses_every_stage_wherever_its_data_lies(trained, copy):
             {"action_lm", "rescoring", "fusion", "pasts", "pipeline"} | FORECASTS,
         ),
         ({"exemplars.count": 1}, {"forecasts", "evaluation", "pipeline"}),
+        ({"recognizer.clips": "together"}, {"pipeline"} | RECOGNITION | FORECASTS),
         ({"lora.rank": 4}, {"lora", "forecasts", "evaluation", "pipeline"}),
         ({"llm.temperature": 0}, {"forecasts", "evaluation", "pipeline"}),
         ({"features.clips": 3}, {"features", "mtcn", "pipeline"} | RECOGNITION | FORECASTS),

@@ -20,7 +20,7 @@ def segments(dataset, split):
 
 
 def test_epic100(shared_data):
-    dataset = read("epic100", shared_data / "epic100", evaluate_on="test")
+    dataset = read("epic100", shared_data / "epic100", train_on="train,val", evaluate_on="test")
     assert (len(dataset.taxonomy.verbs), len(dataset.taxonomy.nouns)) == (97, 300)
     assert [len(segments(dataset, split)) for split in ("train", "val", "test")] == [
         67_217,
@@ -37,7 +37,7 @@ def test_epic100(shared_data):
 
 
 def test_time_times_frame_rate_gives_epics_frame_columns(shared_data):
-    dataset = read("epic100", shared_data / "epic100", evaluate_on="test")
+    dataset = read("epic100", shared_data / "epic100", train_on="train,val", evaluate_on="test")
     rates = {each.name: each.frame_rate for split in dataset.splits.values() for each in split}
     for split, table in (("val", "validation"), ("test", "test_timestamps")):
         stops = {segment.id: segment.stop_seconds for segment in segments(dataset, split)}
@@ -64,7 +64,9 @@ def test_egtea_numbers_its_actions_as_its_own_index_does(shared_data, fold, test
         (row[2].strip(), row[3].strip().split(",")[0])
         for row in (line.split(";") for line in index)
     ]
-    assert [tuple(dataset.taxonomy.names(action).values()) for action in dataset.actions] == listed
+    assert [
+        tuple(dataset.taxonomy.names(action).values()) for action in dataset.numbered_actions
+    ] == listed
 
 
 @pytest.mark.parametrize(

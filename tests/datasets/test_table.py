@@ -7,6 +7,7 @@ from egocast.core.errors import EgocastError, Problems
 from egocast.datasets.table import read_segments, read_table
 from egocast.datasets.times import parse_seconds
 from egocast.datasets.videos import VideoFolder
+from tests.makers import write_csv
 
 CLEAN = """\
 video,start,stop,verb,noun,split
@@ -47,6 +48,7 @@ SAVED_AS = {
         "2.25,wash", "2.25, Wash "
     ),
     "clock times": CLEAN.replace("62.5", "1:02.5").replace("2.25", "00:00:02.25"),
+    "a video in two cases": CLEAN.replace("a,0.5", "A,0.5"),
     "extensions": CLEAN.replace("a,0.5", "a.MP4,0.5"),
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
     "extra column": "\n".join(f"note,{line}" for line in CLEAN.splitlines()),
@@ -78,6 +80,31 @@ a,1,5,2,wash,cup,val
         "row 10: 7 cells under 6 columns",
     ):
         assert expected in str(error.value)
+
+
+@pytest.mark.parametrize("ending", ["", 'c,0,1,wash,007,val,"fine"\n'])
+def test_an_unclosed_quote_does_not_swallow_the_rows_after_it(tmp_path, ending):
+    table = CLEAN.replace("split", "split,notes").replace("NA,train", 'NA,train,"blurry')
+    with pytest.raises(EgocastError, match="row 2: a quote opens here"):
+        read(tmp_path, table + ending)
+
+
+def test_a_note_may_have_several_lines(tmp_path):
+    table = CLEAN.replace("split", "split,notes").replace(
+        "NA,train", 'NA,train,"dark,\nbut fine, I think"'
+    )
+    assert read(tmp_path, table) == read(tmp_path, CLEAN)
+
+
+def test_videos_of_one_name_are_told_apart_by_their_folders(tmp_path):
+    table = write_csv(
+        tmp_path / "t.csv", [("video", "start", "stop"), ("mon/GX.MP4", 0, 1), ("tue/GX.MP4", 2, 3)]
+    )
+    assert [each.span for each in read_segments(table, tmp_path / "tue/GX.MP4", Problems())] == [
+        (2, 3)
+    ]
+    with pytest.raises(EgocastError, match="beyond doubt"):
+        read_segments(table, tmp_path / "GX.MP4", Problems())
 
 
 def test_a_missing_column_is_named(tmp_path):
@@ -121,7 +148,7 @@ def test_videos_are_found_at_any_depth_and_never_guessed(tmp_path):
     ):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
-    folder = VideoFolder(tmp_path)
+    folder = VideoFolder(tmp_path, has_frames=True)
     assert folder.find("P01_01", "row 2") == tmp_path / "P01/videos/P01_01.MP4"
     assert folder.find("y/twin", "row 2") == tmp_path / "y/twin.mov"
     with pytest.raises(EgocastError, match="fits both"):

@@ -1,3 +1,4 @@
+import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -36,6 +37,18 @@ def test_each_time_gets_the_frame_that_is_on_screen(tmp_path, suffix, first_time
     )
     assert numbers_at(path, [[2.0, 3.95], [0, 0.19], [0.1, 2.0]]) == [[20, 39], [0, 1], [1, 20]]
     assert probe(path).duration_seconds == pytest.approx(4, abs=0.11)
+
+
+@pytest.mark.parametrize("suffix", ["avi", "mpg"])
+def test_frames_without_true_timestamps_are_counted(tmp_path, suffix):
+    with av.open(tmp_path / f"v.{suffix}", "w") as output:
+        track = output.add_stream(
+            "libx264", 25, {"crf": "10", "x264-params": "b-adapt=0:scenecut=0"}
+        )
+        track.height, track.width = 32, 48
+        for pixels in [*map(av.VideoFrame.from_ndarray, counting_frames(40)), None]:
+            output.mux(track.encode(pixels))
+    assert numbers_at(tmp_path / f"v.{suffix}", [(np.arange(30) + 0.5) / 25]) == [list(range(30))]
 
 
 def test_a_variable_frame_rate_is_followed(tmp_path):

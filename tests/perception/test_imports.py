@@ -45,11 +45,11 @@ def test_missing_or_broken_features_are_named(tmp_path, arrays, message):
 
 
 @pytest.mark.parametrize("suffix", ["npy", "pt"])
-def test_an_array_per_video_gives_the_rows_within_each_segment(tmp_path, suffix):
+def test_an_array_per_video_gives_no_row_that_ends_after_its_segment(tmp_path, suffix):
     rows = torch.arange(10.0)[:, None].expand(10, 5)  # Row n covers n/2 to n/2 + 1 seconds.
     np.save(tmp_path / "v.npy", rows) if suffix == "npy" else torch.save(rows, tmp_path / "v.pt")
     (sources,) = find(tmp_path, window=30, stride=15, clips=3)
-    assert sources["video"].read().clips[..., 0].tolist() == [[2, 3, 4], [5, 5, 6]]
+    assert sources["video"].read().clips[..., 0].tolist() == [[2, 3, 4], [4, 4, 4]]
 
 
 def test_an_array_needs_its_window_and_stride_and_must_cover_the_segments(tmp_path):

@@ -53,3 +53,23 @@ def test_egtea_reads_its_cropped_clips_or_whole_videos(tmp_path, cropped):
     expected = [(0.25, 1.25), (0.25, 1)] if cropped else [(0.5, 1.5), (2.25, 3)]
     assert [footage.spans[0] for (footage,) in data.footage] == expected
     assert [each.spans for each in data.recordings] == [[(0.5, 1.5)], [(2.25, 3)]]
+
+
+def test_a_broken_link_and_a_video_under_two_names_are_named(tmp_path):
+    table = write_dataset(tmp_path) / "segments.csv"
+    table.write_text(table.read_text().replace("v0,0,", "videos/v0,0,"))
+    (tmp_path / "videos" / "v1.mp4").unlink()
+    (tmp_path / "videos" / "v1.mp4").symlink_to(tmp_path / "unmounted")
+    with pytest.raises(EgocastError, match=r"(?s)v1\.mp4: No such file.*write its name one way"):
+        load(path=tmp_path)
+
+
+def test_videos_are_found_among_many_photos(tmp_path):
+    write_dataset(tmp_path)
+    for number in range(3000):
+        (tmp_path / "videos" / f"IMG_{number:04}.JPG").touch()
+    assert len(load(path=tmp_path).footage) == 3
+
+
+def test_extract_takes_whichever_splits_there_are(tmp_path):
+    assert len(load("extract", path=write_dataset(tmp_path, splits=["test"])).footage) == 1

@@ -80,6 +80,12 @@ def test_a_broken_job_file_is_named(tmp_path, text, message):
         load(tmp_path / "job.yaml")
 
 
+def test_settings_that_are_wrong_together_do_not_take_others_with_them():
+    problems = Problems()
+    job = load_job("pipeline", [["dataset.path=/data", "dataset.train_on=train,val"]], problems)
+    assert (len(problems.messages), job.dataset.path) == (1, Path("/data"))
+
+
 def test_a_quantised_model_cannot_be_sharded():
     with pytest.raises(EgocastError, match="zero3, which cannot shard"):
         load("forecast", ["lora.strategy=zero3", "llm.quantization=8bit"])

@@ -46,6 +46,7 @@ def test_an_epic_checkpoint_follows_the_papers_equations_with_all_clips_together
     model = load_recogniser(
         reference.save(state, tmp_path / "av.pyth"), EPIC, {"video": 16, "audio": 16}
     )
+    model.clips = "together"
     video, audio = torch.randn(2, 6, 10, 16)
     ours, window = scores(model, {"video": video, "audio": audio})
     logits = reference.recogniser_logits(

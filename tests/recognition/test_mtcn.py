@@ -43,7 +43,7 @@ def untrained(**settings):
     [
         {},
         {"window": 1},
-        {"online": True, "clips": "together"},
+        {"online": True},
         {"positions": "relative"},
         {"positions": "fourier", "mixup": 0},
         {"summary": "action", "shared_layers": True, "layers": 3},

@@ -9,8 +9,8 @@ from egocast.storage.pretrained import pin
 
 
 @pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path / "home")
+def store(tmp_path_factory):
+    return Store(tmp_path_factory.mktemp("home"))
 
 
 def test_an_interrupted_writer_leaves_nothing(store):
@@ -66,8 +66,11 @@ def test_a_model_folder_is_pinned_by_its_content(store, tmp_path):
     (tmp_path / "config.json").write_text("{}")
     (tmp_path / "model.safetensors").write_text("one")
     before = pin("llm.model", str(tmp_path), store)
-    (tmp_path / "model.safetensors").write_text("another")
+    (tmp_path / "pooling").mkdir()
+    (tmp_path / "pooling" / "config.json").write_text("{}")
     assert pin("llm.model", str(tmp_path), store).revision != before.revision
+    with pytest.raises(EgocastError, match="has changed"):
+        before.fetch()
 
 
 def test_a_model_that_is_neither_a_folder_nor_a_name_is_named(store):

@@ -13,7 +13,6 @@ from egocast.anticipation.forecaster import Forecast, Past
 from egocast.core.actions import Taxonomy
 from egocast.core.windows import ForecastSettings
 
-
 RECENCY = 0.8
 
 
@@ -68,4 +67,6 @@ def bags_of_labels(taxonomy: Taxonomy, pasts: Sequence[Past]) -> Tensor:
     ]
     rows, columns, ages = torch.tensor(cells).T
     counts = torch.zeros(len(pasts), verbs + len(taxonomy.nouns))
-    return functional.normalize(counts.index_put_((rows, columns), RECENCY**ages, accumulate=True).sqrt())
+    return functional.normalize(
+        counts.index_put_((rows, columns), RECENCY**ages, accumulate=True).sqrt()
+    )

@@ -67,9 +67,8 @@ class LanguageModel:
                 return tokens, number > 0
         raise EgocastError(
             f"With no exemplar, a prompt takes {len(tokens)} tokens and its answer "
-            f"{answer_tokens}, but the "
-            f"context of {self.spec.model.name} is {self.context}; raise llm.context, "
-            f"or shorten the forecast."
+            f"{answer_tokens}, but the context of {self.spec.model.name} is {self.context}; "
+            "raise llm.context, or shorten the forecast."
         )
 
     def pad(self, rows: Sequence[Sequence[int]]) -> dict[str, Tensor]:

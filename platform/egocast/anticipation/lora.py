@@ -34,7 +34,7 @@ class LoRAObjective(Objective[Lesson]):
         self.num_examples, self.has_shortened = len(pool.windows), False
         if settings.gradient_checkpointing:
             # ZeRO-3 frees a layer's weights after use, which only the reentrant kind allows.
-            llm.network.gradient_checkpointing_enable(
+            llm.network.activation_checkpointing_enable(
                 {"use_reentrant": settings.strategy == "zero3"}
             )
         peft = import_peft()

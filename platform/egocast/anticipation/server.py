@@ -75,8 +75,8 @@ class ServerCompleter:
             ):
                 return Completion(choice["text"], shortened=number > 0)
         raise EgocastError(
-            f"Even with no exemplar, a prompt and its answer exceed the context of {self.url}; "
-            f"enlarge it."
+            "Even with no exemplar, a prompt and its answer exceed the context of "
+            f"{self.url}; enlarge it."
         )
 
 

@@ -75,8 +75,8 @@ class LLMSettings(Settings):
     def _a_server_keeps_its_own_model(self) -> Self:
         if self.url and (self.tuned or self.quantization != "none" or self.context):
             raise ValueError(
-                "with url, the server decides the weights and the context; unset tuned, "
-                "quantization and context"
+                "with url, the server decides the weights and the context; "
+                "unset tuned, quantization and context"
             )
         return self
 

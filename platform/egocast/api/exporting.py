@@ -13,6 +13,7 @@ from egocast.api.execution import execute, run_folder
 from egocast.api.progress import status_console
 from egocast.core.errors import EgocastError
 from egocast.evaluation.submissions import (
+    EGO4D_FUTURES,
     Supervision,
     write_ego4d_submission,
     write_epic100_submission,
@@ -91,23 +92,24 @@ def _plan_prediction(run: str, format: Format, split: str, overrides: Overrides)
     if not (folder / "artifacts.json").is_file():
         raise EgocastError(
             f"{run!r} is not a finished run in {folder.parent}; "
-            f"give the id that `egocast run` printed."
+            "give the id that `egocast run` printed."
         )
     made = json.loads((folder / "artifacts.json").read_text())
     kind = yaml.safe_load((folder / "job.yaml").read_bytes())["dataset"]["kind"]
     if kind != format or ("fusion" if format == "epic100" else "forecasts") not in made:
         raise EgocastError(
-            f"Run {run} on {kind} cannot give this format; export a run of the {GOALS[format]} "
-            f"or pipeline job with dataset.kind={format}."
+            f"Run {run} on {kind} cannot give this format; "
+            f"export a run of the {GOALS[format]} or pipeline job with dataset.kind={format}."
         )
     whole_split = {"goal": GOALS[format], "dataset.evaluate_on": split, "forecast.sample": None}
     plan = plan_job(folder / "job.yaml", overrides, whole_split)
+    if format == "ego4d" and (plan.job.forecast.futures, plan.job.forecast.length) != EGO4D_FUTURES:
+        raise EgocastError(f"Ego4D needs forecast.futures and forecast.length of {EGO4D_FUTURES}.")
     for stage in plan.stages:
         if stage.name in TRAINED and not (stage.is_done and stage.identity == made.get(stage.name)):
             raise EgocastError(
                 f"The {stage.name} of run {run} is not the one that these settings and data give, "
-                f"as "
-                "happens if it held videos out or its data changed; run the job again, "
-                "and export that run."
+                "as happens if it held videos out or its data changed; "
+                "run the job again, and export that run."
             )
     return plan

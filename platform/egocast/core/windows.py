@@ -1,5 +1,7 @@
 """Windows over a video's ordered segments."""
 
+from collections.abc import Sequence, Sized
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import PositiveInt
@@ -25,6 +27,11 @@ class ForecastSettings(Settings):
     """Evaluate only this many windows, evenly spaced."""
     strict: bool = False
     """Cut observed frames and sound where the first future action starts."""
+
+    @property
+    def shape(self) -> "ForecastSettings":
+        """P, Z and K alone, which are all that a forecaster depends on."""
+        return ForecastSettings(observed=self.observed, length=self.length, futures=self.futures)
 
     def cuts(self, num_segments: int) -> range:
         """Return the last observed segment of each window that has a whole past and future."""
@@ -56,3 +63,10 @@ def evenly_spaced(count: int, most: int | None) -> list[int]:
     """Return `most` of the numbers below `count`, or all of them."""
     most = min(count, most or count)
     return [index * count // most for index in range(most)]
+
+
+def all_segments(videos: Sequence[Sized]) -> list[tuple[int, int]]:
+    """Return the video and place of every segment."""
+    return [
+        (video, place) for video, segments in enumerate(videos) for place in range(len(segments))
+    ]

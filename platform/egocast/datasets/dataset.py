@@ -4,16 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from egocast.core.actions import Action, Recording, Segment, Taxonomy
-from egocast.core.settings import AbsolutePath, Settings
+from egocast.core.settings import AbsolutePath, CommaSeparated, Settings
 
 Split = Literal["train", "val", "test"]
-Splits = Annotated[
-    tuple[Split, ...],
-    BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value),
-]
 VIDEOS_PER_HELD_OUT = 10
 
 
@@ -25,7 +21,7 @@ class DatasetSettings(Settings):
     """The folder that holds the videos, if it is not `videos` within `path`."""
     classes: AbsolutePath | None = None
     """For `egotopo`: the EPIC-KITCHENS-55 or EGTEA folder that names its classes."""
-    train_on: Splits = Field(("train",), min_length=1)
+    train_on: Annotated[tuple[Split, ...], CommaSeparated] = Field(("train",), min_length=1)
     """The splits to train on, such as `train,val`."""
     evaluate_on: Split | Literal["holdout"] = "val"
     """The split to predict. `holdout` is every tenth training video, kept out of training."""
@@ -59,14 +55,6 @@ class Dataset:
     subsets: Subsets = Subsets()
     numbered_actions: tuple[Action, ...] = ()
     """The benchmark's own list of actions, if it has one."""
-
-    @property
-    def actions(self) -> tuple[Action, ...]:
-        """The classes of a model that predicts verb and noun as one."""
-        recordings = (recording for split in self.splits.values() for recording in split)
-        return self.numbered_actions or tuple(
-            sorted({action for recording in recordings for action in recording.actions})
-        )
 
 
 def group_recordings(rows: Iterable[tuple[str, Segment]]) -> tuple[Recording, ...]:

@@ -41,13 +41,13 @@ class _Taxonomy(BaseModel):
 def read_ego4d(folder: Path, splits: set[Split], problems: Problems) -> Dataset:
     names = _read(folder / "fho_lta_taxonomy.json", _Taxonomy)
     taxonomy = Taxonomy(names.verbs, names.nouns)
-    # The validation split is read in any case, so that the list of actions never depends on a job.
+
     return Dataset(
         taxonomy,
         {
             split: _recordings(folder / name, None if split == "test" else taxonomy, problems)
             for split, name in FILES.items()
-            if split in splits or (split == "val" and (folder / name).exists())
+            if split in splits
         },
     )
 
@@ -92,9 +92,8 @@ def _action(entry: _Entry, taxonomy: Taxonomy, origin: str) -> Action:
     )
     if verb is None or noun is None or not (0 <= verb < verbs and 0 <= noun < nouns):
         raise EgocastError(
-            f"{origin}: verb_label is {verb} and noun_label is {noun}, "
-            f"but the taxonomy has {verbs} "
-            f"verbs and {nouns} nouns; use the files of one version."
+            f"{origin}: verb_label is {verb} and noun_label is {noun}, but the taxonomy has "
+            f"{verbs} verbs and {nouns} nouns; use the files of one version."
         )
     return Action(verb, noun)
 

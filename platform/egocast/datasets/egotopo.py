@@ -23,7 +23,7 @@ def read_egotopo(folder: Path, classes: Path, problems: Problems) -> Dataset:
     if len(lists) != 1:
         raise EgocastError(
             f"{folder} should hold one EPIC_many_shot_verbs.csv or gtea_many_shot_verbs.csv, "
-            f"beside its train_S1.csv."
+            "beside its train_S1.csv."
         )
     is_epic = lists[0].name.startswith("EPIC")
     rate = EPIC_FRAME_RATE if is_epic else egtea.FRAME_RATE
@@ -48,8 +48,8 @@ def read_egotopo(folder: Path, classes: Path, problems: Problems) -> Dataset:
             if stop <= start or verb >= len(taxonomy.verbs) or noun >= len(taxonomy.nouns):
                 problems.add(
                     f"{origin}: frames {start} to {stop} with verb {verb} and noun {noun} are no "
-                    f"action; there are "
-                    f"{len(taxonomy.verbs)} verbs and {len(taxonomy.nouns)} nouns, counted from 0."
+                    f"action; there are {len(taxonomy.verbs)} verbs and {len(taxonomy.nouns)} "
+                    "nouns, counted from 0."
                 )
             else:
                 segments.append(

@@ -32,7 +32,7 @@ def read_egtea(folder: Path, fold: int, problems: Problems) -> Dataset:
             if not (0 < verb <= len(taxonomy.verbs) and 0 < noun <= len(taxonomy.nouns)):
                 problems.add(
                     f"{origin}: verb {verb} or noun {noun} is not in its class list, "
-                    f"which counts from 1."
+                    "which counts from 1."
                 )
             elif action != (verb - 1, noun - 1):
                 problems.add(

@@ -23,13 +23,13 @@ def read_epic100(folder: Path, splits: set[Split], problems: Problems) -> Datase
         verbs=_classes(folder / "EPIC_100_verb_classes.csv", "id", "key", problems),
         nouns=_classes(folder / "EPIC_100_noun_classes.csv", "id", "key", problems),
     )
-    # The validation split is read in any case, so that the list of actions never depends on a job.
+
     recordings = {
         split: _recordings(
             folder / table, "narration_id", None if split == "test" else taxonomy, problems
         )
         for split, table in EPIC100_TABLES.items()
-        if split in splits or (split == "val" and (folder / table).exists())
+        if split in splits
     }
 
     def listed(name: str, column: str) -> list[Row]:

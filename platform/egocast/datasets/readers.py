@@ -34,7 +34,9 @@ def read_dataset(settings: DatasetSettings, problems: Problems) -> Dataset:
 
 
 def video_folder(settings: DatasetSettings) -> VideoFolder:
-    return VideoFolder(settings.videos or _annotations(settings) / "videos")
+    return VideoFolder(
+        settings.videos or _annotations(settings) / "videos", has_frames=settings.kind != "table"
+    )
 
 
 def _annotations(settings: DatasetSettings) -> Path:

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import logging
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -31,6 +32,10 @@ def read_text(path: Path) -> str:
         raise EgocastError(f"Cannot read {path}: {error.strerror}.") from error
     if text is None:
         raise EgocastError(f"{path} is not a text file; save it as CSV in UTF-8.")
+    if text.encoding == "cp1252":
+        logging.getLogger("egocast").warning(
+            f"{path} is read as Windows-1252; if its labels come out wrong, save it as UTF-8."
+        )
     return str(text)
 
 
@@ -45,18 +50,15 @@ def read_rows(
     path: Path, required: Sequence[str], problems: Problems, *, optional: Sequence[str] = ()
 ) -> Iterator[Row]:
     """Yield the rows below the header that names the required columns, in any order and case."""
+    text = read_text(path)
     try:
-        yield from _rows(path, read_text(path), required, optional, problems)
+        delimiter, header_number, header = _find_header(path, text, required)
     except csv.Error as error:
         raise EgocastError(f"{path} is not a CSV file ({error}); check its quotes.") from error
-
-
-def _rows(
-    path: Path, text: str, required: Sequence[str], optional: Sequence[str], problems: Problems
-) -> Iterator[Row]:
-    delimiter, header_number, header = _find_header(path, text, required)
     columns = {name: header.index(name) for name in (*required, *optional) if name in header}
-    for number, cells in itertools.islice(_split(text, delimiter), header_number, None):
+    for number, cells in itertools.islice(
+        _whole_rows(path, text, delimiter, len(header)), header_number, None
+    ):
         origin = f"{path}, row {number}"
         cells += [""] * (len(header) - len(cells))
         wanted = {name: _clean(cells[index]) for name, index in columns.items()}
@@ -87,6 +89,26 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
     if repeated := [column for column in required if header.count(column) > 1]:
         raise EgocastError(f"{path}, row {number}: two columns are named {repeated[0]}; keep one.")
     return delimiter, number, header
+
+
+def _whole_rows(
+    path: Path, text: str, delimiter: str, columns: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Like `_split`, but refuse a cell that has swallowed the rows after it."""
+    number = 0
+    try:
+        for number, cells in _split(text, delimiter):
+            later_lines = (line for cell in cells if "\n" in cell for line in cell.splitlines()[1:])
+            if any(
+                line.count(delimiter) >= columns - 2 and delimiter in line for line in later_lines
+            ):
+                number -= 1
+                raise csv.Error
+            yield number, cells
+    except csv.Error as error:
+        raise EgocastError(
+            f"{path}, row {number + 1}: a quote opens here and runs on; close it."
+        ) from error
 
 
 def _split(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

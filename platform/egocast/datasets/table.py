@@ -1,13 +1,14 @@
 """The `table` dataset: a segments.csv beside a folder of videos."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
 from egocast.core.actions import Action, Segment, Taxonomy
-from egocast.core.errors import EgocastError, Problems
+from egocast.core.errors import EgocastError, Problems, some
 from egocast.datasets.dataset import Dataset, Split, group_recordings
-from egocast.datasets.sheets import read_rows
+from egocast.datasets.sheets import Row, read_rows
 from egocast.datasets.times import read_span
 from egocast.datasets.videos import video_name
 
@@ -27,12 +28,13 @@ def read_table(folder: Path, problems: Problems) -> Dataset:
     path = folder / "segments.csv"
     if not path.is_file():
         raise EgocastError(
-            f"dataset.path is {folder}, which holds no segments.csv; name the folder that has one, "
-            f"with the columns {','.join(COLUMNS)}."
+            f"dataset.path is {folder}, which holds no segments.csv; "
+            f"name the folder that has one, with the columns {','.join(COLUMNS)}."
         )
     rows = list(read_rows(path, COLUMNS, problems, optional=["id"]))
     verbs, verb_ids = _classes(row.cells["verb"] for row in rows)
     nouns, noun_ids = _classes(row.cells["noun"] for row in rows)
+    videos, video_ids = _classes(video_name(row.cells["video"]) for row in rows)
     labelled = {
         SPLITS.get(row.cells["split"].lower())
         for row in rows
@@ -54,7 +56,9 @@ def read_table(folder: Path, problems: Problems) -> Dataset:
                 Action(verb_ids[cells["verb"]], noun_ids[cells["noun"]]) if needs_label else None
             )
             segment = Segment(*span, action, id=cells.get("id", ""), origin=row.origin)
-            splits.setdefault(split, []).append((video_name(cells["video"]), segment))
+            splits.setdefault(split, []).append(
+                (videos[video_ids[video_name(cells["video"])]], segment)
+            )
     return Dataset(
         Taxonomy(verbs, nouns), {split: group_recordings(found) for split, found in splits.items()}
     )
@@ -63,28 +67,40 @@ def read_table(folder: Path, problems: Problems) -> Dataset:
 def read_segments(path: Path, video: Path, problems: Problems) -> tuple[Segment, ...]:
     """Read one video's `start,stop` rows, in order. Rows that name other videos are left out."""
     rows = list(read_rows(path, ("start", "stop"), problems, optional=["video"]))
-    names = [Path(video_name(row.cells.get("video", ""))).name.casefold() for row in rows]
-    if len(set(names) - {""}) > 1:
-        if "" in names:
-            raise EgocastError(
-                f"{rows[names.index('')].origin}: video is empty, but the table lists several; "
-                "fill it in."
-            )
-        if video.stem.casefold() not in names:
-            raise EgocastError(
-                f"{path} lists several videos, but not {video.stem!r}; "
-                "give a table with only this video's rows."
-            )
-        rows = [row for row, name in zip(rows, names, strict=True) if name == video.stem.casefold()]
+    rows = _rows_of(video, rows, path)
     spans = ((read_span(row, "start", "stop", problems), row.origin) for row in rows)
     segments = [Segment(*span, origin=origin) for span, origin in spans if span]
     return tuple(sorted(segments, key=lambda segment: segment.span))
 
 
+def _rows_of(video: Path, rows: list[Row], table: Path) -> list[Row]:
+    names = [video_name(row.cells.get("video", "")).casefold() for row in rows]
+    listed, own = sorted(set(names) - {""}), video_name(video.absolute().as_posix()).casefold()
+    fitting = [name for name in listed if f"/{own}".endswith(f"/{name}")]
+    namesakes = [name for name in listed if Path(name).name == Path(own).name]
+    if len(listed) <= 1:
+        if listed and not namesakes:
+            logging.getLogger("egocast").warning(
+                f"{table} names {listed[0]}, but is used for {video.name}."
+            )
+        return rows
+    if "" in names:
+        raise EgocastError(
+            f"{rows[names.index('')].origin}: video is empty, "
+            "but the table lists several; fill it in."
+        )
+    if not fitting and len(namesakes) != 1:
+        raise EgocastError(
+            f"{table} lists {some(listed)}, but not {video.stem!r} beyond doubt; "
+            "give a table with only this video's rows."
+        )
+    return [row for row, name in zip(rows, names, strict=True) if name in (fitting or namesakes)]
+
+
 def _classes(labels: Iterable[str]) -> tuple[tuple[str, ...], dict[str, int]]:
     """Return the sorted class names, and the class of each spelling.
 
-    Labels that differ only in case are one class, named by its commonest spelling.
+    Names that differ only in case are one class, named by its commonest spelling.
     """
     counts = Counter(label for label in labels if label)
     by_use = sorted(counts, key=lambda label: (counts[label], label))

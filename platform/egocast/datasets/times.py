@@ -47,7 +47,7 @@ def _time(row: Row, column: str, problems: Problems) -> float | None:
     seconds = parse_seconds(text)
     if seconds is None:
         problems.add(
-            f"{row.origin}: {column} is {text!r}; use seconds from the video's start, "
-            "such as 62.5, or 00:01:02.50."
+            f"{row.origin}: {column} is {text!r}; "
+            "use seconds from the video's start, such as 62.5, or 00:01:02.50."
         )
     return seconds

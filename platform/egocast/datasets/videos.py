@@ -27,15 +27,15 @@ def video_name(text: str) -> str:
 class VideoFolder:
     """The videos and folders of frames at any depth, each known by every ending of its path."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, has_frames: bool = False) -> None:
         if not folder.is_dir():
             raise EgocastError(
                 f"There is no folder {folder}; put the videos there, or set dataset.videos or "
-                f"features.path. A forecast job with past=labels needs neither."
+                "features.path. A forecast job with past=labels needs neither."
             )
         self.folder = folder
         self.paths: dict[str, list[Path]] = {}
-        for path in sorted(_walk(folder, seen=set())):
+        for path in sorted(_walk(folder, has_frames, seen=set())):
             parts = video_name(path.relative_to(folder.parent).as_posix()).casefold().split("/")
             for depth in range(len(parts)):
                 self.paths.setdefault("/".join(parts[depth:]), []).append(path)
@@ -46,15 +46,15 @@ class VideoFolder:
     def find(self, name: str, origin: str) -> Path:
         """Return the one video of this name. A video beats frames, and RGB frames beat others."""
         found = self.paths.get(name.casefold(), [])
-        videos = [path for path in found if path.is_file()]
+        videos = [path for path in found if not path.is_dir()]
         rgb = [path for path in found if "rgb" in path.relative_to(self.folder).as_posix()]
         match videos or rgb or found:
             case [path]:
                 return path
             case [first, second, *_]:
                 raise EgocastError(
-                    f"{origin}: video is {name!r}, which fits both {first} and {second}; "
-                    f"rename one."
+                    f"{origin}: video is {name!r}, "
+                    f"which fits both {first} and {second}; rename one."
                 )
             case _:
                 hint = did_you_mean(name.casefold(), self.paths)
@@ -64,7 +64,7 @@ class VideoFolder:
                 )
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+def _walk(folder: Path, has_frames: bool, seen: set[Path]) -> Iterator[Path]:
     if folder.resolve() in seen or not os.access(folder, os.R_OK):
         return
     seen.add(folder.resolve())
@@ -73,12 +73,12 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         for entry in entries:
             if entry.name.startswith("."):
                 continue
-            if NUMBERED_FRAME.fullmatch(entry.name):
+            if has_frames and NUMBERED_FRAME.fullmatch(entry.name):
                 frames += 1
                 if frames == FRAMES_TO_RECOGNISE:
                     break
             elif entry.is_dir():
-                yield from _walk(Path(entry), seen)
+                yield from _walk(Path(entry), has_frames, seen)
             elif os.path.splitext(entry.name)[1].lower() in VIDEO_SUFFIXES:
                 yield Path(entry)
     if frames:

@@ -1,13 +1,14 @@
 """The files that a run hands to its user."""
 
 import csv
-import json
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic_core import to_json
 
 from egocast.core.actions import Future, Taxonomy
 from egocast.recognition.recognitions import Recognitions
@@ -50,10 +51,11 @@ def write_scores(path: Path, recognitions: Recognitions, taxonomy: Taxonomy) -> 
 def write_forecasts(
     path: Path, cuts: Iterable[Cut], forecasts: Iterable[Sequence[Future]], taxonomy: Taxonomy
 ) -> None:
+    names = cache(taxonomy.names)
     with path.open("w", encoding="utf-8") as file:
         for cut, futures in zip(cuts, forecasts, strict=True):
-            named = [[taxonomy.names(action) for action in future] for future in futures]
-            file.write(json.dumps(cut._asdict() | {"futures": named}, ensure_ascii=False) + "\n")
+            named = [list(map(names, future)) for future in futures]
+            file.write(to_json(cut._asdict() | {"futures": named}).decode() + "\n")
 
 
 def _as_text(cell: str) -> str:

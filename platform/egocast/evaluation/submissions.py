@@ -63,17 +63,11 @@ def write_ego4d_submission(
     path: Path, keys: Sequence[str], forecasts: Sequence[Sequence[Future]]
 ) -> None:
     """Write the JSON, once it is sure to hold each of the split's `keys` once, with K × Z ids."""
-    if len(set(keys)) != len(forecasts):
-        raise EgocastError(
-            f"A submission needs one forecast for each of {len(set(keys)):,} windows, "
-            f"but there are "
-            f"{len(forecasts):,}; unset forecast.sample."
-        )
     ids = np.array(forecasts)
-    if ids.shape[1:3] != EGO4D_FUTURES:
+    if ids.shape[:3] != (len(set(keys)), *EGO4D_FUTURES):
         raise EgocastError(
-            f"A submission needs (forecast.futures, forecast.length) of {EGO4D_FUTURES}, "
-            f"not {ids.shape[1:3]}."
+            f"A submission needs {EGO4D_FUTURES} futures and actions for each of "
+            f"{len(set(keys)):,} windows, but the forecasts are {ids.shape[:3]}."
         )
     entries = ({"verb": each[..., 0].tolist(), "noun": each[..., 1].tolist()} for each in ids)
     path.write_text(json.dumps(dict(zip(keys, entries, strict=True))))
@@ -87,8 +81,7 @@ def _check(ids: Sequence[str], scores: dict[str, Tensor]) -> None:
         if tensor.shape != (len(ids), CLASSES[part]):
             problems.add(
                 f"A submission needs {CLASSES[part]} {part} scores for each of {len(ids):,} "
-                f"segments, "
-                f"but there are {tensor.shape[1]} for each of {len(tensor):,}."
+                f"segments, but there are {tensor.shape[1]} for each of {len(tensor):,}."
             )
         elif not tensor.isfinite().all():
             problems.add(f"Some {part} scores are not finite, so the challenge would refuse them.")

@@ -35,7 +35,7 @@ def sample(
         track.thread_type = "AUTO"
         samplers: dict[av.stream.Stream, _FrameSampler | _SoundSampler] = {}
         if frames:
-            samplers[track] = _FrameSampler(frames, info, path)
+            samplers[track] = _FrameSampler(frames, info, path, track)
         if sound and info.has_sound:
             audible = next(track for track in container.streams.audio if track.codec_context)
             samplers[audible] = _SoundSampler(sound, info)
@@ -52,7 +52,9 @@ def sample(
 class _FrameSampler:
     """Answers each time with the frame that is on screen then."""
 
-    def __init__(self, request: FrameRequest, info: VideoInfo, path: Path) -> None:
+    def __init__(
+        self, request: FrameRequest, info: VideoInfo, path: Path, track: av.VideoStream
+    ) -> None:
         self.request, self.info, self.path = request, info, path
         times, per_clip = request.seconds.ravel(), request.seconds.shape[1]
         self.waiting = deque(
@@ -61,21 +63,25 @@ class _FrameSampler:
         self.unfinished: dict[int, list[NDArray[np.uint8]]] = {}
         self.on_screen: av.VideoFrame | None = None
         self.reformatter = VideoReformatter()
+        self.end_seconds, self.frame_seconds = 0.0, 1 / float(track.guessed_rate or 30)
+        # AVI stores no timestamps, and those made up for it ignore these codecs' frame order.
+        self.is_timed = track.container.format.name != "avi" or track.name not in ("h264", "hevc")
 
     def feed(self, packet: "av.Packet[Any]") -> Iterator[Frames]:
         for frame in packet.decode():
             assert isinstance(frame, av.VideoFrame)
-            yield from self._answer(frame.time - self.info.origin_seconds - TOLERANCE_SECONDS)
+            is_timed = self.is_timed and frame.pts is not None
+            seconds = frame.time - self.info.origin_seconds if is_timed else self.end_seconds
+            yield from self._answer(seconds - TOLERANCE_SECONDS)
             self.on_screen = frame
+            length = float(frame.duration * (frame.time_base or 0)) if is_timed else 0
+            self.end_seconds = seconds + (length or self.frame_seconds)
 
     def finish(self) -> Iterator[Frames]:
-        frame, end = self.on_screen, 0.0
-        if frame and frame.time_base:
-            end = frame.time - self.info.origin_seconds + float(frame.duration * frame.time_base)
-        yield from self._answer(end + OVERRUN_SECONDS)
+        yield from self._answer(self.end_seconds + OVERRUN_SECONDS)
         if self.waiting:
             raise VideoError(
-                f"{self.path} is damaged: its frames end at {end:.2f} s, "
+                f"{self.path} is damaged: its frames end at {self.end_seconds:.2f} s, "
                 f"though it claims {self.info.duration_seconds:.2f} s."
             )
 
@@ -102,19 +108,28 @@ class _SoundSampler:
             for clip in np.argsort(bounds[:, 0], kind="stable")
         )
         self.unfinished: dict[int, NDArray[np.float32]] = {}
-        self.resampler = av.AudioResampler("flt", "mono", request.sample_rate)
+        self.resamplers: dict[tuple[str, str, int], av.AudioResampler] = {}
         self.position = 0
 
     def feed(self, packet: "av.Packet[Any]") -> Iterator[Sound]:
         for frame in packet.decode():
             assert isinstance(frame, av.AudioFrame)
-            for piece in self.resampler.resample(frame):
+            # Joined recordings can change their format midway, and a resampler takes only one.
+            form = (frame.format.name, frame.layout.name, frame.sample_rate)
+            if form not in self.resamplers:
+                yield from self._flush()
+                self.resamplers = {form: av.AudioResampler("flt", "mono", self.request.sample_rate)}
+            for piece in self.resamplers[form].resample(frame):
                 yield from self._copy(piece)
 
     def finish(self) -> Iterator[Sound]:
-        for piece in self.resampler.resample(None):
-            yield from self._copy(piece)
+        yield from self._flush()
         yield from (Sound(clip, samples) for clip, samples in self.unfinished.items())
+
+    def _flush(self) -> Iterator[Sound]:
+        for resampler in self.resamplers.values():
+            for piece in resampler.resample(None):
+                yield from self._copy(piece)
 
     def _copy(self, piece: av.AudioFrame) -> Iterator[Sound]:
         rate = self.request.sample_rate

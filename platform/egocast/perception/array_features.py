@@ -1,6 +1,7 @@
 """Features as Ego4D publishes them: an array per video, with a row per window of frames."""
 
 import pickle
+import struct
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from egocast.perception.features import Modality, Track
 from egocast.perception.settings import FeatureSettings
 
 # Extractors drop or move a video's last, partial window, and annotations overrun a little.
-OVERRUN_SECONDS = 1
+UNCOVERED_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,10 @@ def find_in_arrays(
                 )
             length, width = _open_array(candidates[0]).shape
             end = length * stride + window
-            if (stop := max(stop for _, stop in recording.spans)) > end + OVERRUN_SECONDS:
+            if (stop := max(stop for _, stop in recording.spans)) > end + UNCOVERED_SECONDS:
                 raise EgocastError(
-                    f"{candidates[0]} has {length} rows, which reach {end:.1f} s, "
-                    f"but a segment stops "
-                    f"at {stop:g} s; check features.stride and features.frame_rate."
+                    f"{candidates[0]} has {length} rows, which reach {end:.1f} s, but a segment "
+                    f"stops at {stop:g} s; check features.stride and features.frame_rate."
                 )
             rows = _nearest_rows(recording.spans, settings.clips, window, stride).clip(
                 0, length - 1
@@ -84,11 +84,11 @@ def find_in_arrays(
 def _nearest_rows(
     spans: Sequence[Span], clips: int, window: float, stride: float
 ) -> NDArray[np.int64]:
-    """Return each clip's row: the nearest that lies within its segment, if any does."""
+    """Return each clip's row: the nearest within its segment, else the last before its stop."""
     nearest = np.round((frame_times(spans, clips, window, 1)[:, 0] - window / 2) / stride)
     start, stop = np.repeat(spans, clips, axis=0).T
     first, last = np.ceil(start / stride - 1e-6), np.floor((stop - window) / stride + 1e-6)
-    return np.where(first <= last, nearest.clip(first, last), nearest).astype(np.int64)
+    return np.asarray(np.minimum(np.maximum(nearest, first), last), dtype=np.int64)
 
 
 def _open_array(path: Path) -> NDArray[Any]:
@@ -106,6 +106,8 @@ def _open_array(path: Path) -> NDArray[Any]:
         RuntimeError,
         EOFError,
         AttributeError,
+        LookupError,
+        struct.error,
         pickle.UnpicklingError,
     ) as error:
         raise EgocastError(

@@ -40,9 +40,8 @@ def find_features(
         for other in (first[name], sources[0][1]):
             if source.shape[0] != other.shape[0] or source.shape[1] != first[name].shape[1]:
                 problems.add(
-                    f"{source.path} has {name} features of shape {source.shape}, "
-                    f"but {other.path} has "
-                    f"{other.shape}; all need as many clips, and each modality one width."
+                    f"{source.path} has {name} features of shape {source.shape}, but {other.path} "
+                    f"has {other.shape}; all need as many clips, and each modality one width."
                 )
                 break
     problems.raise_if_any()

@@ -1,10 +1,10 @@
 """Which models turn segments into features and captions, and what they are shown."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from egocast.core.settings import AbsolutePath, Settings
+from egocast.core.settings import AbsolutePath, CommaSeparated, Settings
 
 
 class CaptionSettings(Settings):
@@ -31,7 +31,7 @@ class FeatureSettings(Settings):
     clip_seconds: float = Field(1.0, ge=0.1, le=30)
     frames: int | None = Field(None, ge=2)
     """Frames per clip, for a video backbone that takes any number. Unset, its own."""
-    frame_size: tuple[PositiveInt, PositiveInt] | None = None
+    frame_size: Annotated[tuple[PositiveInt, PositiveInt] | None, CommaSeparated] = None
     """Height and width that whole frames are scaled to. Unset, the backbone's own size."""
     path: AbsolutePath | None = None
     """A folder of features to use instead of videos: HDF5 files, or an array per video."""

@@ -22,7 +22,7 @@ from egocast.perception.features import Modality
 from egocast.perception.settings import CaptionSettings, FeatureSettings
 from egocast.pipeline.prediction import NamedAction, Prediction, TimedAction
 from egocast.recognition.recognizer import Recognizer
-from egocast.recognition.settings import RescoringSettings
+from egocast.recognition.settings import Clips, RescoringSettings
 from egocast.storage.artifacts import require_format
 from egocast.storage.pretrained import Pretrained
 
@@ -41,6 +41,7 @@ class PipelineSpec(Settings):
     features: FeatureSettings
     encoders: dict[Modality, Pretrained]
     captioner: CaptionerSpec | None
+    clips: Clips
     rescoring: RescoringSettings
     forecast: ForecastSettings
     forecaster: ForecasterSpec
@@ -67,7 +68,9 @@ class Pipeline:
     @cached_property
     def recognizer(self) -> Recognizer:
         classifier, action_lm = self.parts["classifier"], self.parts.get("action_lm")
-        return Recognizer.load(classifier, action_lm, self.spec.rescoring, self.precision)
+        return Recognizer.load(
+            classifier, action_lm, self.spec.rescoring, self.precision, self.spec.clips
+        )
 
     @cached_property
     def captioner(self) -> Captioner | None:

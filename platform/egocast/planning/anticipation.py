@@ -135,7 +135,7 @@ def plan_forecast_test(
     if overlapping and not job.forecast.strict and job.past == "recognized":
         plan.notes.append(
             f"In {overlapping / len(cuts):.0%} of the forecasts an observed segment runs into the "
-            f"future; forecast.strict=true cuts them."
+            "future; forecast.strict=true cuts them."
         )
 
     return ForecastTest(

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from egocast.core.actions import Recording, Segment
 from egocast.core.errors import EgocastError, Problems
 from egocast.datasets.captions import read_captions
-from egocast.datasets.dataset import Dataset, Split, hold_out
+from egocast.datasets.dataset import Dataset, DatasetSettings, Split, hold_out
 from egocast.datasets.readers import read_dataset, video_folder
 from egocast.datasets.videos import VideoFolder
 from egocast.media.footage import Footage, fit_segments
@@ -39,30 +40,17 @@ def load_data(job: Job, problems: Problems) -> Data:
     """Read the annotations and check them against the videos, adding each mistake to `problems`."""
     settings, known_problems = job.dataset, len(problems.messages)
     dataset = read_dataset(settings, problems)
-    rows_were_dropped = len(problems.messages) > known_problems
-
-    def recordings(key: str, split: Split) -> tuple[Recording, ...]:
-        if not dataset.splits.get(split) and not rows_were_dropped:
-            problems.add(
-                f"dataset.{key} has {split}, but no segment of {settings.path} is in that split "
-                f"(there are: {', '.join(dataset.splits) or 'none'}); mark some so, "
-                f"or change the setting."
-            )
-        return dataset.splits.get(split, ())
-
-    train = tuple(
-        each for split in dict.fromkeys(settings.train_on) for each in recordings("train_on", split)
-    )
-    if not all(recording.actions for recording in train):
-        problems.add(
-            f"dataset.train_on is {','.join(settings.train_on)}, but not all of these have labels."
+    if job.goal == "extract":
+        train = dataset.splits.get("train", ())
+        evaluated = tuple(
+            each for split, own in dataset.splits.items() if split != "train" for each in own
         )
-    if settings.evaluate_on == "holdout":
-        train, evaluated = hold_out(train)
-        if train and not evaluated:
-            problems.add("dataset.evaluate_on is holdout, which needs two training videos or more.")
     else:
-        evaluated = recordings("evaluate_on", settings.evaluate_on)
+        # A split may seem empty only because its rows had mistakes.
+        is_whole = len(problems.messages) == known_problems
+        train, evaluated = _choose_splits(dataset, settings, problems if is_whole else Problems())
+    if not train + evaluated and not problems.messages:
+        problems.add(f"{settings.path} lists no segments.")
     captions = []
     if job.needs_captions and job.captions.path:
         with problems.collect():
@@ -72,8 +60,34 @@ def load_data(job: Job, problems: Problems) -> Data:
 
     folder = video_folder(settings)
     footage = tuple(find_footage(recording, folder, problems) for recording in train + evaluated)
+    _refuse_aliases(train + evaluated, footage, problems)
     fitted = tuple(map(_cut_to_footage, train + evaluated, footage))
     return Data(dataset, fitted[: len(train)], fitted[len(train) :], captions, folder, footage)
+
+
+def _choose_splits(
+    dataset: Dataset, settings: DatasetSettings, problems: Problems
+) -> tuple[tuple[Recording, ...], tuple[Recording, ...]]:
+    def recordings(key: str, split: Split) -> tuple[Recording, ...]:
+        if not dataset.splits.get(split):
+            problems.add(
+                f"dataset.{key} has {split}, "
+                f"but no segment of {settings.path} is in that split (there are: "
+                f"{', '.join(dataset.splits) or 'none'}); mark some so, or change it."
+            )
+        return dataset.splits.get(split, ())
+
+    train = tuple(
+        each for split in dict.fromkeys(settings.train_on) for each in recordings("train_on", split)
+    )
+    if not all(recording.actions for recording in train):
+        problems.add(f"dataset.train_on is {','.join(settings.train_on)}, but not all have labels.")
+    if settings.evaluate_on != "holdout":
+        return train, recordings("evaluate_on", settings.evaluate_on)
+    train, evaluated = hold_out(train)
+    if train and not evaluated:
+        problems.add("dataset.evaluate_on is holdout, which needs two training videos or more.")
+    return train, evaluated
 
 
 def find_footage(
@@ -81,7 +95,7 @@ def find_footage(
 ) -> tuple[Footage, ...]:
     def inspect(name: str, segments: tuple[Segment, ...]) -> Footage:
         path = folder.find(name, segments[0].origin)
-        if path.is_file():
+        if not path.is_dir():
             return fit_segments(segments, path, probe(path), problems)
         if not recording.frame_rate:
             raise EgocastError(
@@ -104,6 +118,19 @@ def find_footage(
         with problems.collect():
             footage.append(inspect(name, segments))
     return tuple(footage)
+
+
+def _refuse_aliases(
+    recordings: Sequence[Recording], footage: Sequence[Sequence[Footage]], problems: Problems
+) -> None:
+    names: dict[Path, str] = {}
+    for recording, pieces in zip(recordings, footage, strict=True):
+        for piece in () if recording.parent else pieces:
+            if names.setdefault(piece.path, recording.name) != recording.name:
+                problems.add(
+                    f"{recording.segments[0].origin}: {recording.name!r} and {names[piece.path]!r} "
+                    f"are both {piece.path}; write its name one way."
+                )
 
 
 def _cut_to_footage(recording: Recording, footage: tuple[Footage, ...]) -> Recording:

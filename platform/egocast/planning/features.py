@@ -31,12 +31,14 @@ def plan_features(plan: Plan) -> PlannedFeatures:
     encoders = {name: plan.models[key] for name, key in keys.items() if key in plan.models}
     widths: dict[Modality, int] = {}
     if job.features.path:
-        sources = find_features(job.features, data.recordings, wanted)
+        # A checkpoint takes the place of training, and so of the training features.
+        recordings = data.evaluated if job.mtcn.checkpoint else data.recordings
+        sources = find_features(job.features, recordings, wanted)
         widths = {name: source.shape[1] for name, source in sources[0].items()}
         if len(widths) < len(wanted):
             plan.notes.append(f"{job.features.path} holds {next(iter(widths))} features only.")
         stage, stored = import_features(
-            plan.store, sources, [len(each.segments) for each in data.recordings]
+            plan.store, sources, [len(each.segments) for each in recordings]
         )
         plan.stages.append(stage)
     elif encoders:
@@ -53,7 +55,8 @@ def plan_features(plan: Plan) -> PlannedFeatures:
             "mtcn.modalities is 'audio', which needs features.audio_model and videos with sound."
         )
 
-    return PlannedFeatures(stored[: len(data.train)], stored[len(data.train) :], encoders, widths)
+    first_evaluated = len(stored) - len(data.evaluated)
+    return PlannedFeatures(stored[:first_evaluated], stored[first_evaluated:], encoders, widths)
 
 
 def plan_features_of(

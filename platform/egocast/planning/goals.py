@@ -80,8 +80,9 @@ def _plan_pipeline(plan: Plan) -> None:
         captioner=CaptionerSpec(model=plan.models["captions.model"], settings=job.captions)
         if captions
         else None,
+        clips=job.recognizer.clips,
         rescoring=job.rescoring,
-        forecast=job.forecast,
+        forecast=job.forecast.shape,
         forecaster=forecaster.spec,
     )
     parts = {"classifier": recognizer.classifier, **forecaster.parts}
@@ -99,9 +100,11 @@ def _too_short(job: Job) -> str:
 
 def _follow_checkpoints(job: Job) -> Job:
     """Take each model's sizes from its checkpoint, so that the run records what really ran."""
-    mtcn, action_lm = job.mtcn, job.action_lm
+    mtcn, action_lm, recognizer = job.mtcn, job.action_lm, job.recognizer
     if mtcn.checkpoint:
         mtcn = Checkpoint(mtcn.checkpoint).mtcn_settings(mtcn)
+        if mtcn.summary == "verb_noun" and "clips" not in recognizer.model_fields_set:
+            recognizer = recognizer.model_copy(update={"clips": "together"})  # As its authors do.
     if action_lm.checkpoint:
         action_lm = Checkpoint(action_lm.checkpoint).action_lm_settings(action_lm)
-    return job.model_copy(update={"mtcn": mtcn, "action_lm": action_lm})
+    return job.model_copy(update={"mtcn": mtcn, "action_lm": action_lm, "recognizer": recognizer})

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator
+from pydantic import Field, PositiveInt, field_validator
 
 from egocast.anticipation.settings import (
     ExemplarSettings,
@@ -11,7 +11,7 @@ from egocast.anticipation.settings import (
     LLMSettings,
     LoRASettings,
 )
-from egocast.core.settings import PrecisionSetting, Settings
+from egocast.core.settings import Fraction, PrecisionSetting, Settings
 from egocast.core.windows import ForecastSettings
 from egocast.datasets.dataset import DatasetSettings
 from egocast.perception.settings import CaptionSettings, FeatureSettings
@@ -24,20 +24,19 @@ from egocast.recognition.settings import (
     VotingSettings,
 )
 
+Goal = Literal["pipeline", "mtcn", "action-lm", "extract", "forecast", "future-verbs"]
 FORECASTING = ("pipeline", "forecast", "future-verbs")
 
 
 class Job(Settings):
-    goal: Literal["pipeline", "mtcn", "action-lm", "extract", "forecast", "future-verbs"] = (
-        "pipeline"
-    )
+    goal: Goal = "pipeline"
     """What the job makes. Each goal has a shipped job of its name."""
     name: str = "pipeline"
     """Names the run, and the pipeline that it registers."""
     seed: int = Field(0, ge=0, lt=2**32)
     workers: PositiveInt = 1
-    gpus_per_worker: NonNegativeFloat | None = None
-    """Unset, one if this machine has a GPU."""
+    gpus_per_worker: Fraction | None = None
+    """1, or a fraction to share a GPU. Unset, 1 if this machine has one."""
     precision: PrecisionSetting = "auto"
     """`auto` is bf16 on a GPU or a CPU with instructions for it, and fp32 elsewhere."""
     past: Literal["recognized", "labels"] = "recognized"
@@ -73,8 +72,8 @@ class Job(Settings):
         """Yield a message for each pair of settings that cannot work together."""
         if self.lora.strategy == "zero3" and self.llm.quantization != "none":
             yield (
-                f"lora.strategy is zero3, which cannot shard weights with llm.quantization="
-                f"{self.llm.quantization}; use ddp or zero2, or no quantization."
+                "lora.strategy is zero3, which cannot shard weights with "
+                f"llm.quantization={self.llm.quantization}; use ddp or zero2, or no quantization."
             )
         if self.recognizer.kind != "mtcn" and self.mtcn.checkpoint:
             yield f"mtcn.checkpoint is set, but recognizer.kind is {self.recognizer.kind}."

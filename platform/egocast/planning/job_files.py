@@ -1,5 +1,6 @@
 """Reading a job from YAML and key=value overrides."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -48,15 +49,15 @@ def load_job(job: str | Path, overrides: Sequence[Overrides], problems: Problems
                 advice = (
                     error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
                 )
-                if key in groups:  # Settings that are wrong together.
+                if key in groups:  # Settings that are wrong together, which the advice names.
                     problems.add(f"{key}: {advice}.")
+                    wrong = {f"{key}.{word}" for word in re.findall(r"\w+", advice)}
                 else:
                     problems.add(f"{given[key][1]}{key} is {given[key][0]!r}; {advice}.")
-                values = {
-                    name: value
-                    for name, value in values.items()
-                    if key not in (name, name.partition(".")[0])
-                }
+                    wrong = {key}
+                values = {name: value for name, value in values.items() if name not in wrong}
+                if key == "dataset.kind":  # Reading the files as another kind would only mislead.
+                    problems.raise_if_any()
 
 
 def shipped_jobs() -> list[str]:

@@ -9,7 +9,7 @@ from egocast.storage.pretrained import Pretrained, pin
 
 def pin_models(job: Job, data: Data, store: Store, problems: Problems) -> dict[str, Pretrained]:
     """Return each model that the job needs, under the setting that names it."""
-    has_sound = any(data.has_sound[: len(data.train)])
+    has_sound = any(data.has_sound[: None if job.goal == "extract" else len(data.train)])
     extracts = job.needs_features and job.features.path is None
     needed = {
         "features.video_model": extracts and job.modalities != "audio",

@@ -97,6 +97,7 @@ def plan_queries(
                 plan.store,
                 classifier=recognizer.classifier,
                 action_lm=recognizer.action_lm,
+                clips=job.recognizer.clips,
                 rescoring=job.rescoring,
                 recordings=rows(recognizer.features.evaluated, more),
                 observed=job.forecast.observed,
@@ -113,7 +114,7 @@ def plan_queries(
         else None,
         training_videos=[numbers.get(each.recording.name) for each in asked],
         taxonomy=plan.data.dataset.taxonomy,
-        protocol=job.forecast,
+        protocol=job.forecast.shape,
     )
 
 

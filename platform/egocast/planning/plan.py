@@ -46,10 +46,12 @@ class Plan:
 
     @property
     def data_identity(self) -> str:
-        """A hash of the labels, the times and the content of the videos."""
+        """A hash of the labels, the times, the videos' content and whatever is imported."""
         rows = [(each.name, each.spans, each.actions) for each in self.data.recordings]
         videos = [self.store.digest(each.path) for pieces in self.data.footage for each in pieces]
-        return identify(self.data.dataset.taxonomy, len(self.data.train), rows, videos)
+        features = [stage.identity for stage in self.stages if stage.name == "features"]
+        imported = (features if self.job.features.path else [], self.data.captions)
+        return identify(self.data.dataset.taxonomy, len(self.data.train), rows, videos, imported)
 
 
 def _size(recordings: Sequence[Recording]) -> str:

@@ -34,6 +34,7 @@ def plan_recognition_test(plan: Plan, recognizer: PlannedRecognizer) -> Recognit
         recognition.score_segments(
             store,
             classifier=recognizer.classifier,
+            clips=plan.job.recognizer.clips,
             features=recognizer.features.evaluated,
             precision=plan.precision,
         )
@@ -94,7 +95,10 @@ def _heads(plan: Plan) -> Heads:
     dataset = plan.data.dataset
     kind = plan.job.recognizer.kind
     has_one_head = kind == "retrieval" or (kind == "mtcn" and plan.job.mtcn.summary == "action")
-    actions = dataset.actions if has_one_head else None
+    actions = None
+    if has_one_head:
+        trained = {action for recording in plan.data.train for action in recording.actions}
+        actions = dataset.numbered_actions or tuple(sorted(trained))
     return Heads(len(dataset.taxonomy.verbs), len(dataset.taxonomy.nouns), actions)
 
 

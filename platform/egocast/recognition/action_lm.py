@@ -76,12 +76,10 @@ class ActionLM(nn.Module, ABC):
             masked.split(SEQUENCES_PER_BATCH), places.split(SEQUENCES_PER_BATCH), strict=True
         )
         scores = self.heads.normalize(torch.cat([self(*batch) for batch in batches]))
-        return (
-            self.heads.log_probability(scores[rows], labels.flatten(0, 1))
-            .view(count, -1)
-            .sum(1)
-            .cpu()
-        )
+        actions = labels.flatten(0, 1)
+        is_known = (actions < self.mask).all(1)
+        each = self.heads.log_probability(scores[rows], actions * is_known[:, None]) * is_known
+        return each.view(count, -1).sum(1).cpu()
 
     def _targets(self, labels: Tensor) -> Tensor:
         return labels.new_full((len(labels),), self.spec.target)

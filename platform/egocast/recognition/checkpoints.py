@@ -1,6 +1,7 @@
 """The checkpoints that MTCN's authors publish, read into our models."""
 
 import pickle
+import struct
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
@@ -31,12 +32,19 @@ class Checkpoint:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self.state: Mapping[str, Tensor] = torch.load(path, "cpu", weights_only=True)[
-                "state_dict"
-            ]
+            saved = torch.load(path, "cpu", weights_only=True)
+            self.state: Mapping[str, Tensor] = saved["state_dict"]
         except OSError as error:
             raise EgocastError(f"Cannot read the checkpoint {path}: {error.strerror}.") from error
-        except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, TypeError) as error:
+        except (
+            pickle.UnpicklingError,
+            RuntimeError,
+            EOFError,
+            LookupError,
+            TypeError,
+            ValueError,
+            struct.error,
+        ) as error:
             raise EgocastError(
                 f"{path} is not a torch.save dictionary of plain values with a state_dict."
             ) from error
@@ -62,12 +70,10 @@ class Checkpoint:
             "positions": "absolute",
             "start_from_target": False,
         }
-        return self._settle(
-            "mtcn", settings, shown, PAPER | {"clips": "averaged" if one_head else "together"}
-        )
+        return self._settle("mtcn", settings, shown)
 
     def action_lm_settings(self, settings: ActionLMSettings) -> ActionLMSettings:
-        return self._settle("action_lm", settings, {"kind": "masked"}, PAPER)
+        return self._settle("action_lm", settings, {"kind": "masked"})
 
     def mtcn(self, spec: MTCNSpec) -> MTCN:
         model, heads = MTCN(spec), ["action"] if spec.heads.actions else ["verb", "noun"]
@@ -82,8 +88,8 @@ class Checkpoint:
         for name, width in spec.feature_widths.items():
             if (expected := state[f"projections.{name}.linear.weight"].shape[1]) != width:
                 raise EgocastError(
-                    f"{self.path} takes {name} features of width {expected}, but these have width "
-                    f"{width}; use the features that it was trained on."
+                    f"{self.path} takes {name} features of width {expected}, "
+                    f"but these have width {width}; use the features that it was trained on."
                 )
         if spec.settings.modalities == "both":
             if len(spec.feature_widths) < 2:
@@ -105,11 +111,7 @@ class Checkpoint:
         return self._load(MaskedLM(spec), state)
 
     def _settle(
-        self,
-        group: str,
-        settings: ModelSettings,
-        shown: Mapping[str, object],
-        usual: Mapping[str, object],
+        self, group: str, settings: ModelSettings, shown: Mapping[str, object]
     ) -> ModelSettings:
         feedforward, width = self["transformer_encoder.layer.linear1.weight"].shape
         shown = {"width": width, "feedforward": feedforward, "shared_layers": True, **shown}
@@ -118,9 +120,9 @@ class Checkpoint:
             if given.get(key, value) != value:
                 problems.add(
                     f"{self.path} has {group}.{key}={value}, but the job sets {given[key]}; "
-                    f"make them agree."
+                    "make them agree."
                 )
-        settled = settings.model_copy(update={**usual, **given, **shown})
+        settled = settings.model_copy(update={**PAPER, **given, **shown})
         if width % settled.heads:
             problems.add(
                 f"{self.path} has width {width}; set {group}.heads to a number that divides it."

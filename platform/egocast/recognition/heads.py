@@ -24,11 +24,11 @@ class Heads:
         return [len(self.actions)] if self.actions else [self.num_verbs, self.num_nouns]
 
     def encode(self, actions: Sequence[Action]) -> Tensor:
-        """Return (actions, heads) labels."""
+        """Return (actions, heads) labels. An action that the one head lacks gets the mask's."""
         if not self.actions:
             return torch.tensor(actions).view(-1, 2)
         ids = {action: index for index, action in enumerate(self.actions)}
-        return torch.tensor([ids[action] for action in actions]).view(-1, 1)
+        return torch.tensor([ids.get(action, len(ids)) for action in actions]).view(-1, 1)
 
     def decode(self, labels: Tensor) -> Tensor:
         """Turn (..., heads) labels into (..., 2) verb and noun ids."""

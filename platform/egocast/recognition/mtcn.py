@@ -14,7 +14,7 @@ from egocast.perception.features import Features, Modality
 from egocast.recognition.classifier import Classifier, WindowScores
 from egocast.recognition.heads import Heads
 from egocast.recognition.projection import Projection
-from egocast.recognition.settings import MTCNSettings
+from egocast.recognition.settings import Clips, MTCNSettings
 from egocast.recognition.transformer import Encoder, fourier_features
 
 TOKENS_PER_BATCH = 4096
@@ -39,9 +39,9 @@ class MTCNOutput(NamedTuple):
 class MTCN(Classifier):
     positions: Tensor
 
-    def __init__(self, spec: MTCNSpec) -> None:
+    def __init__(self, spec: MTCNSpec, clips: Clips = "averaged") -> None:
         super().__init__()
-        self.spec, settings = spec, spec.settings
+        self.spec, self.clips, settings = spec, clips, spec.settings
         self.heads, self.window, self.target = spec.heads, settings.window, settings.target
         summaries = len(spec.heads.sizes)
         places = settings.window + summaries
@@ -125,7 +125,7 @@ class MTCN(Classifier):
             scores, attention = [], []
             for batch in torch.from_numpy(windows).split(batch_size):
                 tokens, views = projected[batch], 1
-                if self.spec.settings.clips == "averaged":
+                if self.clips == "averaged":
                     tokens, views = tokens.movedim(3, 1).flatten(0, 1)[:, :, :, None], clips
                 output = self(tokens, present[batch].repeat_interleave(views, 0))
                 logits = output.logits.float().unflatten(0, (-1, views)).mean(1)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from egocast.core.actions import Action
-from egocast.core.windows import context_windows
+from egocast.core.windows import all_segments, context_windows
 from egocast.perception.features import Features, Modality
 from egocast.recognition.heads import Heads
 from egocast.recognition.mtcn import MTCN, MTCNSpec
@@ -44,9 +44,7 @@ class MTCNObjective(Objective[Window]):
         self.model = MTCN(MTCNSpec(settings=settings, heads=heads, feature_widths=widths))
         self.settings, self.heads, self.widths, self.features = settings, heads, widths, features
         self.labels = [heads.encode(video) for video in actions]
-        self.segments = [
-            (video, at) for video, each in enumerate(actions) for at in range(len(each))
-        ]
+        self.segments = all_segments(actions)
         self.num_examples = len(self.segments)
         if settings.standardize:
             for name, projection in zip(widths, self.model.projections.values(), strict=True):

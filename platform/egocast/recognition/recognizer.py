@@ -19,7 +19,7 @@ from egocast.recognition.mtcn import MTCN, MTCNSpec
 from egocast.recognition.recognitions import Recognitions
 from egocast.recognition.rescoring import rescore
 from egocast.recognition.retrieval import RetrievalRecognizer, RetrievalSpec
-from egocast.recognition.settings import RescoringSettings
+from egocast.recognition.settings import Clips, RescoringSettings
 from egocast.recognition.voting import VotingRecognizer, VotingSpec
 from egocast.storage.weights import load_spec, load_weights
 
@@ -28,10 +28,10 @@ CLASSIFIER_SPEC: TypeAdapter[MTCNSpec | VotingSpec | RetrievalSpec] = TypeAdapte
 )
 
 
-def load_classifier(folder: Path) -> Classifier:
+def load_classifier(folder: Path, clips: Clips = "averaged") -> Classifier:
     match spec := load_spec(CLASSIFIER_SPEC, folder):
         case MTCNSpec():
-            return load_weights(MTCN(spec), folder)
+            return load_weights(MTCN(spec, clips), folder)
         case VotingSpec():
             return load_weights(VotingRecognizer(spec), folder)
         case RetrievalSpec():
@@ -52,9 +52,10 @@ class Recognizer:
         action_lm: Path | None,
         rescoring: RescoringSettings,
         precision: Precision,
+        clips: Clips = "averaged",
     ) -> "Recognizer":
         return cls(
-            load_classifier(classifier),
+            load_classifier(classifier, clips),
             load_action_lm(action_lm) if action_lm else None,
             rescoring,
             precision,

@@ -13,7 +13,7 @@ from torch.nn import functional
 from egocast.core.actions import Action, Taxonomy
 from egocast.core.progress import Report, Update, ignore
 from egocast.core.settings import Precision, Settings
-from egocast.core.windows import Indices
+from egocast.core.windows import Indices, all_segments
 from egocast.perception.backbones import loading
 from egocast.perception.features import Features
 from egocast.recognition.classifier import Classifier, WindowScores
@@ -79,11 +79,8 @@ class RetrievalObjective(Objective[tuple[Tensor, int]]):
         )
         self.model.scaling.standardize(self.tracks)
         self.names = [" ".join(taxonomy.names(action).values()) for action in heads.actions or ()]
-        self.segments = [
-            (video, at, label)
-            for video, each in enumerate(actions)
-            for at, label in enumerate(heads.encode(each)[:, 0].tolist())
-        ]
+        self.segments = all_segments(actions)
+        self.labels = [heads.encode(video) for video in actions]
         self.num_examples = len(self.segments)
         with loading(text_model, "a text encoder") as folder:
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
@@ -93,8 +90,8 @@ class RetrievalObjective(Objective[tuple[Tensor, int]]):
         self.to_video = nn.Linear(self.encoder.config.hidden_size, self.model.spec.feature_width)
 
     def example(self, index: int, rng: np.random.Generator) -> tuple[Tensor, int]:
-        video, segment, label = self.segments[index]
-        return self.tracks[video].clips[segment].mean(0), label
+        video, segment = self.segments[index]
+        return self.tracks[video].clips[segment].mean(0), int(self.labels[video][segment])
 
     def forward(self, examples: Sequence[tuple[Tensor, int]]) -> Tensor:
         """A contrastive loss both ways, in which all segments of an action are its positives."""

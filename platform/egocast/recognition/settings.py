@@ -7,6 +7,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validat
 from egocast.core.settings import AbsolutePath, Dropout, Fraction, Precision, Settings
 from egocast.training.recipe import Recipe
 
+Clips = Literal["together", "averaged"]
 NARROWEST_IN_BF16 = 256
 
 
@@ -51,8 +52,6 @@ class MTCNSettings(ImportableSettings):
     summary: Literal["verb_noun", "action"] = "verb_noun"
     """A summary token and head each for verb and noun, or one for the whole action."""
     positions: Literal["absolute", "relative", "fourier"] = "absolute"
-    clips: Literal["together", "averaged"] = "averaged"
-    """Whether evaluation shows all of a segment's clips at once, or averages over them."""
     beta: Fraction = 0.9
     """β: the weight of the main loss. The auxiliary loss gets the rest."""
     mixup: NonNegativeFloat = 0.2
@@ -111,6 +110,8 @@ class RetrievalSettings(Recipe):
 class RecognizerSettings(Settings):
     kind: Literal["mtcn", "voting", "retrieval"] = "mtcn"
     """MTCN, or one of PALM's two, which use video alone. Each has its own group of settings."""
+    clips: Clips = "averaged"
+    """Whether MTCN is shown all of a segment's clips at once, or averages over them."""
 
 
 class RescoringSettings(Settings):

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from egocast.core.actions import Action
 from egocast.core.progress import Report, Update, ignore
 from egocast.core.settings import Precision, Settings
-from egocast.core.windows import Indices, context_windows, distinct_windows
+from egocast.core.windows import Indices, all_segments, context_windows, distinct_windows
 from egocast.perception.features import Features
 from egocast.recognition.classifier import Classifier, WindowScores
 from egocast.recognition.heads import Heads
@@ -103,9 +103,7 @@ class VotingObjective(Objective[tuple[Tensor, Tensor]]):
             VotingSpec(settings=settings, heads=heads, feature_width=self.tracks[0].clips.shape[-1])
         )
         self.model.projection.standardize(self.tracks)
-        self.segments = [
-            (video, at) for video, each in enumerate(actions) for at in range(len(each))
-        ]
+        self.segments = all_segments(actions)
         self.num_examples = len(self.segments)
 
     def example(self, index: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:

@@ -16,6 +16,7 @@ from typing import Any
 import psutil
 
 from egocast.core.errors import EgocastError
+from egocast.storage.artifacts import Store
 
 # Ray reads these as it is imported, so this module imports it late.
 EVERYWHERE = {
@@ -27,6 +28,7 @@ EVERYWHERE = {
 EMBEDDED = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this keeps the node on 127.0.0.1.
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",  # A worker that asked for no GPU sees none.
+    "NCCL_SOCKET_IFNAME": "lo",
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "AWS_EC2_METADATA_DISABLED": "true",
     "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
@@ -67,6 +69,7 @@ def _start_embedded(stack: ExitStack, workers: int) -> None:
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
     private_home = {
         "HOME": home,
+        "EGOCAST_HOME": str(Store.from_environment().home),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
         "PYTHONUSERBASE": site.getuserbase(),
     }

@@ -40,7 +40,7 @@ def train_workers(
 
         def run(remote_report: Report) -> None:
             trainer = DataParallelTrainer(
-                lambda: _work(fit, remote_report, Path(folder, "rendezvous"), on_gpu=gpus > 0),
+                lambda: _work(fit, remote_report, Path(folder, "rendezvous"), gpus=gpus),
                 backend_config=_NoRendezvousServer(),
                 scaling_config=scaling,
                 run_config=ray.train.RunConfig(name=Path(folder).name, storage_path=str(scratch)),
@@ -56,18 +56,18 @@ def train_workers(
         watch(run, report)
 
 
-def _work(fit: Callable[[Report], None], report: Report, rendezvous: Path, *, on_gpu: bool) -> None:
+def _work(fit: Callable[[Report], None], report: Report, rendezvous: Path, *, gpus: float) -> None:
     # Ray Train's controller imports this module too, and has no use for PyTorch.
     import torch
 
     context = ray.train.get_context()
-    if on_gpu:
+    if gpus:
         from ray.train.torch import get_device
 
         torch.cuda.set_device(get_device())
     if context.get_world_size() > 1:
         torch.distributed.init_process_group(
-            "nccl" if on_gpu else "gloo",
+            "nccl" if gpus >= 1 else "gloo",  # NCCL refuses two workers on one GPU.
             init_method=f"file://{rendezvous}",
             rank=context.get_world_rank(),
             world_size=context.get_world_size(),

@@ -31,7 +31,14 @@ def caption_segments(
     model: Pretrained,
     precision: Precision,
 ) -> tuple[Stage, list[StoredCaptions]]:
-    shared = (VERSION, model, settings.question, settings.frames, settings.max_tokens, precision)
+    shared = (
+        VERSION,
+        model.revision,
+        settings.question,
+        settings.frames,
+        settings.max_tokens,
+        precision,
+    )
     artifacts = [
         store.artifact("captions", *shared, footage_identity(store, each)) for each in recordings
     ]

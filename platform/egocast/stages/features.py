@@ -54,7 +54,7 @@ def extract_features(
                 "features",
                 *shared,
                 name,
-                model,
+                model.revision,
                 (settings.frame_size, settings.frames) if name == "video" else None,
             )
             for name, model in encoders.items()

@@ -15,7 +15,7 @@ from egocast.core.settings import Precision
 from egocast.core.windows import ForecastSettings
 from egocast.perception.features import Track
 from egocast.recognition.recognizer import Recognizer
-from egocast.recognition.settings import RescoringSettings
+from egocast.recognition.settings import Clips, RescoringSettings
 from egocast.stages.captions import StoredCaptions, load_captions
 from egocast.stages.executor import InlineExecutor
 from egocast.stages.features import StoredFeatures
@@ -36,6 +36,7 @@ def recognize_pasts(
     *,
     classifier: Artifact,
     action_lm: Artifact | None,
+    clips: Clips,
     rescoring: RescoringSettings,
     recordings: Sequence[tuple[Sequence[StoredFeatures], Views]],
     observed: int,
@@ -59,6 +60,7 @@ def recognize_pasts(
         action_lm.folder if action_lm else None,
         rescoring,
         precision,
+        clips,
     )
     pasts = work.executor.map(load, recognize, recordings, work.report)
     (work.folder / "pasts.json").write_bytes(PASTS.dump_json(pasts))

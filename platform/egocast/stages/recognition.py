@@ -25,7 +25,7 @@ from egocast.recognition.recognitions import Recognitions
 from egocast.recognition.recognizer import load_classifier
 from egocast.recognition.rescoring import Beams, rescore
 from egocast.recognition.retrieval import RetrievalObjective
-from egocast.recognition.settings import MTCNSettings, RetrievalSettings, VotingSettings
+from egocast.recognition.settings import Clips, MTCNSettings, RetrievalSettings, VotingSettings
 from egocast.recognition.voting import VotingObjective
 from egocast.stages.features import StoredFeatures
 from egocast.stages.stage import Work, stage
@@ -134,7 +134,12 @@ def guess_masked_actions(work: Work, *, action_lm: Artifact, heads: Heads, actio
 
 @stage("scores", version=1)
 def score_segments(
-    work: Work, *, classifier: Artifact, features: Sequence[StoredFeatures], precision: Precision
+    work: Work,
+    *,
+    classifier: Artifact,
+    clips: Clips,
+    features: Sequence[StoredFeatures],
+    precision: Precision,
 ) -> None:
     def score(model: Classifier, video: StoredFeatures, report: Report) -> WindowScores:
         return model.score(
@@ -147,7 +152,7 @@ def score_segments(
     lengths = [video.num_segments for video in features]
     work.report(Update(total=sum(lengths)))
     videos = work.executor.map(
-        partial(load_classifier, classifier.folder), score, features, work.report
+        partial(load_classifier, classifier.folder, clips), score, features, work.report
     )
     _save(work.folder, WindowScores._fields, videos, lengths=torch.tensor(lengths))
 

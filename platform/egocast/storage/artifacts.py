@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
@@ -46,8 +46,15 @@ class Artifact:
             yield draft
             manifest.write_text(json.dumps({"format": MANIFEST_FORMAT, "folder": draft.name}))
             # Unlike a rename, a link never replaces what is there.
-            with suppress(FileExistsError):
+            try:
                 os.link(manifest, self._manifest)
+            except FileExistsError:
+                pass
+            except OSError as error:
+                raise EgocastError(
+                    f"Cannot publish {self.root} ({error.strerror}); "
+                    "set EGOCAST_HOME to a file system with room and with hard links."
+                ) from error
         finally:
             manifest.unlink(missing_ok=True)
             if not self.exists or self.folder != draft:

@@ -1,5 +1,6 @@
 """Pretrained models, named on the Hugging Face Hub or kept in a folder."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,8 +29,10 @@ class Pretrained:
     def fetch(self) -> Path:
         """Return the model's folder, downloading what the cache lacks."""
         if self.is_folder:
-            if not Path(self.name).is_dir():
-                raise EgocastError(f"The model folder {self.name} is gone; put it back.")
+            if _folder_revision(Path(self.name), Store.from_environment()) != self.revision:
+                raise EgocastError(
+                    f"The model folder {self.name} has changed or gone; put it back."
+                )
             return Path(self.name)
         folder = self._download(MODEL_FILES)
         if not any(folder.glob("*.safetensors")):
@@ -56,11 +59,9 @@ def pin(setting: str, model: str, store: Store) -> Pretrained:
     The cached revision is preferred to the Hub's newest, so that a job that has run once runs the
     same again, offline too.
     """
-    folder = Path(model).expanduser()
+    folder = Path(os.path.expanduser(model))
     if (folder / "config.json").is_file():
-        files = sorted(path for path in folder.iterdir() if path.is_file())
-        revision = identify([(path.name, store.digest(path)) for path in files])
-        return Pretrained(str(folder.absolute()), revision, is_folder=True)
+        return Pretrained(str(folder.absolute()), _folder_revision(folder, store), is_folder=True)
     name, _, wanted = model.partition("@")
     try:
         config = hub.try_to_load_from_cache(name, "config.json", revision=wanted or None)
@@ -72,6 +73,12 @@ def pin(setting: str, model: str, store: Store) -> Pretrained:
             f"that the Hugging Face Hub gives: {_first_line(error)}"
         ) from error
     return Pretrained(name, revision=Path(config).parent.name)
+
+
+def _folder_revision(folder: Path, store: Store) -> str:
+    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    visible = (name for name in names if not any(part.startswith(".") for part in name.parts))
+    return identify([(name.as_posix(), store.digest(folder / name)) for name in visible])
 
 
 class _SlowDownloadBar(tqdm):
