@@ -49,6 +49,7 @@ SAVED_AS = {
     ),
     "clock times": CLEAN.replace("62.5", "1:02.5").replace("2.25", "00:00:02.25"),
     "a video in two cases": CLEAN.replace("a,0.5", "A,0.5"),
+    "invisible marks": CLEAN.replace("2.25,wash", "2.25,\u200bwash\x00"),
     "extensions": CLEAN.replace("a,0.5", "a.MP4,0.5"),
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
     "extra column": "\n".join(f"note,{line}" for line in CLEAN.splitlines()),
@@ -87,6 +88,13 @@ def test_an_unclosed_quote_does_not_swallow_the_rows_after_it(tmp_path, ending):
     table = CLEAN.replace("split", "split,notes").replace("NA,train", 'NA,train,"blurry')
     with pytest.raises(EgocastError, match="row 2: a quote opens here"):
         read(tmp_path, table + ending)
+
+
+def test_a_point_among_decimal_commas_is_not_guessed_at(tmp_path):
+    with pytest.raises(
+        EgocastError, match=r"'1\.100', which can be read two ways; write 1,100 or 1100"
+    ):
+        read(tmp_path, SAVED_AS["semicolons and decimal commas"] + "b;1.100;1.200;wash;007;val")
 
 
 def test_a_note_may_have_several_lines(tmp_path):
@@ -132,6 +140,11 @@ def test_a_clock_time_is_the_same_number_as_its_seconds(hundredths):
     minutes, rest = divmod(hundredths, 6000)
     clock = f"{minutes // 60:02}:{minutes % 60:02}:{rest / 100:05.2f}"
     assert parse_seconds(clock) == parse_seconds(f"{hundredths / 100:.2f}") == hundredths / 100
+
+
+@pytest.mark.parametrize("text", ["1,062.5", "1.062,5", "1 062,5", "17:42.5", "\uff11062.5"])
+def test_a_long_time_is_read_however_it_is_grouped(text):
+    assert parse_seconds(text) == 1062.5
 
 
 @pytest.mark.parametrize("text", ["", "-1", "nan", "inf", "1:75", "1.2.3", "1:2:3:4"])

@@ -1,6 +1,7 @@
 """The `egocast` command."""
 
 import dataclasses
+import io
 import json
 import signal
 import sys
@@ -131,6 +132,8 @@ def _answer(work: Callable[[], Any], show: Callable[[Any], None], *, as_json: bo
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Labels may be in any script.
     try:
         app(prog_name="egocast")
     except egocast.EgocastError as error:

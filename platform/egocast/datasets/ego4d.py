@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from egocast.core.actions import Action, Recording, Segment, Taxonomy
 from egocast.core.errors import EgocastError, Problems
@@ -22,9 +22,9 @@ class _Entry(BaseModel):
     clip_uid: str
     video_uid: str
     action_idx: int
-    action_clip_start_sec: float
-    action_clip_end_sec: float
-    clip_parent_start_sec: float | None = None
+    action_clip_start_sec: FiniteFloat
+    action_clip_end_sec: FiniteFloat
+    clip_parent_start_sec: FiniteFloat | None = None
     verb_label: int | None = None
     noun_label: int | None = None
 

@@ -77,7 +77,7 @@ def _rows(path: Path, numbers: int, problems: Problems) -> list[tuple[str, str, 
     """Return each row's origin, its video without any folder, and its numbers."""
     rows = []
     for origin, line in read_lines(path):
-        video, *cells = SEPARATOR.split(line)
+        video, *cells = (cell.strip('"').removesuffix(".0") for cell in SEPARATOR.split(line))
         if len(cells) == numbers and all(cell.isdecimal() for cell in cells):
             rows.append((origin, video.rpartition("/")[2], list(map(int, cells))))
         else:

@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import logging
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,13 +17,16 @@ from egocast.core.errors import EgocastError, Problems
 DELIMITERS = ",;\t|"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 MOST_ROWS_ABOVE_HEADER = 50
+# Colour codes, control characters and zero-width spaces, which would make two classes look alike.
+INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
 
 
 @dataclass(frozen=True)
 class Row:
     origin: str
     cells: dict[str, str]
-    delimiter: str
+    thousands_mark: str
+    """What may group digits in this file, since it is not its decimal mark."""
 
 
 def read_text(path: Path) -> str:
@@ -55,6 +59,11 @@ def read_rows(
         delimiter, header_number, header = _find_header(path, text, required)
     except csv.Error as error:
         raise EgocastError(f"{path} is not a CSV file ({error}); check its quotes.") from error
+    between = f"[{re.escape(delimiter)}\r\n]"
+    has_decimal_commas = delimiter != "," and re.search(
+        rf'{between}"?[\d.]+,\d+"?(?:{between}|$)', text
+    )
+    mark = "." if has_decimal_commas else ","
     columns = {name: header.index(name) for name in (*required, *optional) if name in header}
     for number, cells in itertools.islice(
         _whole_rows(path, text, delimiter, len(header)), header_number, None
@@ -69,7 +78,7 @@ def read_rows(
             )
         # Blank rows are passed over, and so are the headers of tables that were joined.
         elif any(wanted.values()) and any(cell.lower() != name for name, cell in wanted.items()):
-            yield Row(origin, wanted, delimiter)
+            yield Row(origin, wanted, mark)
 
 
 def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
@@ -117,4 +126,4 @@ def _split(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _clean(cell: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(cell.split()))
+    return unicodedata.normalize("NFC", " ".join(INVISIBLE.sub("", cell).split()))

@@ -1,6 +1,7 @@
 """The `table` dataset: a segments.csv beside a folder of videos."""
 
 import logging
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -100,10 +101,11 @@ def _rows_of(video: Path, rows: list[Row], table: Path) -> list[Row]:
 def _classes(labels: Iterable[str]) -> tuple[tuple[str, ...], dict[str, int]]:
     """Return the sorted class names, and the class of each spelling.
 
-    Names that differ only in case are one class, named by its commonest spelling.
+    Names that differ only in case or width are one class, named by its commonest spelling.
     """
     counts = Counter(label for label in labels if label)
     by_use = sorted(counts, key=lambda label: (counts[label], label))
-    names = tuple(sorted({label.casefold(): label for label in by_use}.values()))
-    ids = {name.casefold(): index for index, name in enumerate(names)}
-    return names, {label: ids[label.casefold()] for label in counts}
+    keys = {label: unicodedata.normalize("NFKC", label).casefold() for label in counts}
+    names = tuple(sorted({keys[label]: label for label in by_use}.values()))
+    ids = {keys[name]: index for index, name in enumerate(names)}
+    return names, {label: ids[key] for label, key in keys.items()}

@@ -1,17 +1,22 @@
 """Times as people write them."""
 
 import re
+import unicodedata
 
 from egocast.core.actions import Span
 from egocast.core.errors import Problems
 from egocast.datasets.sheets import Row
 
 TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,2})?)(?: ?s)?", re.I)
-THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+GROUPED = re.compile(r"\d{1,3}([,. '])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 
 
 def parse_seconds(text: str) -> float | None:
-    """Read `62.5`, `62,5`, `1:02.5` or `00:01:02.50`. Return None for anything else."""
+    """Read `62.5`, `62,5`, `1,062.5`, `1:02.5` or `00:01:02.50`. Return None for anything else."""
+    text = unicodedata.normalize("NFKC", text)
+    if grouped := GROUPED.fullmatch(text):
+        text = text.replace(grouped[1], "")
     match = TIME.fullmatch(text.replace(",", "."))
     if not match:
         return None
@@ -38,10 +43,12 @@ def read_span(row: Row, start_column: str, stop_column: str, problems: Problems)
 
 def _time(row: Row, column: str, problems: Problems) -> float | None:
     text = row.cells[column]
-    if row.delimiter == "," and THOUSANDS.fullmatch(text):
+    mark = row.thousands_mark
+    if mark in text and THOUSANDS.fullmatch(text):
+        decimal = text.replace(mark, "," if mark == "." else ".")
         problems.add(
             f"{row.origin}: {column} is {text!r}, which can be read two ways; "
-            f"write {text.replace(',', '.')} or {text.replace(',', '')}."
+            f"write {decimal} or {text.replace(mark, '')}."
         )
         return None
     seconds = parse_seconds(text)

@@ -1,5 +1,7 @@
 """All the settings of a job."""
 
+import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
@@ -60,13 +62,12 @@ class Job(Settings):
     @field_validator("name")
     @classmethod
     def _name_can_be_registered(cls, name: str) -> str:
-        if not (
-            name[:1].isalnum()
-            and len(name) <= 100
-            and all(c.isalnum() or c in "._- " for c in name)
-        ):
-            raise ValueError("use up to 100 letters, digits, spaces, dots, dashes and underscores")
-        return name
+        if not (name.isprintable() and re.fullmatch(r"\w[^/\\:'\"%]{0,99}", name)):
+            raise ValueError(
+                "use up to 100 characters, starting with a letter or digit, without slashes, "
+                "quotes, : or %"
+            )
+        return unicodedata.normalize("NFC", name)
 
     def conflicts(self) -> Iterator[str]:
         """Yield a message for each pair of settings that cannot work together."""

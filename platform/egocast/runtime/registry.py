@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import tempfile
+import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,7 +44,7 @@ def register(run: Run, name: str, pipeline: Path, tags: Mapping[str, str]) -> in
 @contextmanager
 def registered_pipeline(tracker: Tracker, reference: str) -> Iterator[Path]:
     """Yield the folder of `NAME:VERSION`, or of the newest version of `NAME`."""
-    name, _, wanted = reference.partition(":")
+    name, _, wanted = unicodedata.normalize("NFC", reference).partition(":")
     versions = _versions(tracker, name)
     if not versions:
         names = [model.name for model in tracker.client.search_registered_models()]
