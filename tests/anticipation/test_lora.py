@@ -17,7 +17,8 @@ TOKENS = torch.arange(100, 120)[None]
 def trainer(llm, folder, precision="fp32", **options):
     """Return what each worker runs. It also saves the logits that the model has as it is saved."""
     settings = LoRASettings(
-        **{"epochs": 8, "batch_size": 8, "exemplars": 1, "learning_rate": 1e-2} | options
+        **{"epochs": 8, "batch_size": 8, "accumulation": 1, "exemplars": 1, "learning_rate": 1e-2}
+        | options
     )
     prompter, pool, tokens = PROMPTER, POOL, TOKENS
 

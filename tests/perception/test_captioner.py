@@ -104,8 +104,8 @@ def test_other_architectures_answer_without_repeating_their_prompt(
         )
         for question in ("intention", "prefix")
     )
-    assert all(caption and "person" not in caption for caption in asked)
-    assert [caption.count("A person is") for caption in prefixed] == [1, 1]
+    assert len(asked) == len(prefixed) == 2
+    assert all(caption and "person" not in caption for caption in asked + prefixed)
 
 
 def test_a_model_for_single_pictures_refuses_several(tmp_path, store):

@@ -86,6 +86,7 @@ class LoRASettings(Recipe):
 
     max_steps: PositiveInt | None = 500
     batch_size: PositiveInt = 2
+    accumulation: PositiveInt = 2
     learning_rate: PositiveFloat = 1e-3
     rank: PositiveInt = 8
     alpha: PositiveInt = 16

@@ -21,15 +21,15 @@ from egocast.perception.clips import frame_times
 from egocast.perception.settings import CaptionSettings
 from egocast.storage.pretrained import Pretrained
 
-PREFIX = "A person is"
+# Each question, and the start of its answer, which keeps a small chat model to the point.
 QUESTIONS = {
-    "prefix": "What does this first-person view show?",
-    "location": "Where is the person?",
-    "detection": "Which objects can be seen?",
-    "action": "What is the person doing?",
-    "prediction": "What will the person do next?",
-    "interaction": "Which objects is the person handling?",
-    "intention": "What is the person trying to do?",
+    "prefix": ("What does it show?", "A person is"),
+    "location": ("Where is the person?", "The person is in"),
+    "detection": ("Which objects can be seen?", "There is"),
+    "action": ("What is the person doing?", "The person is"),
+    "prediction": ("What will the person do next?", "Next, the person will"),
+    "interaction": ("Which objects is the person handling?", "The person is handling"),
+    "intention": ("What is the person trying to do with their hands?", "The person is trying to"),
 }
 LONGEST_SIDE = 512
 FRAMES_PER_BATCH = 8
@@ -64,7 +64,7 @@ class Captioner:
             self.processor.image_processor.do_image_splitting = False
 
     def __call__(self, footage: Footage, report: Report) -> list[str]:
-        """Return a sentence about each segment."""
+        """Return the model's own words about each segment, without the opening that it is given."""
         count = self.settings.frames
         times = frame_times(footage.spans, count, 0, 1).reshape(-1, count)
         request = FrameRequest(times, LONGEST_SIDE, LONGEST_SIDE, keep_shape=True)
@@ -82,11 +82,11 @@ class Captioner:
 
     @torch.inference_mode()
     def _describe(self, pictures: list[list[Image.Image]]) -> list[str]:
-        opening = PREFIX if self.settings.question == "prefix" else ""
+
         images = pictures if self.is_chat else [picture for (picture,) in pictures]
         inputs = self.processor(
             images=images,
-            text=[self._prompt(opening)] * len(pictures),
+            text=[self._prompt()] * len(pictures),
             add_special_tokens=not self.is_chat,  # A chat template has them already.
             return_tensors="pt",
         )
@@ -101,23 +101,19 @@ class Captioner:
             text.removeprefix(prompt)
             for text in self.processor.batch_decode(tokens, skip_special_tokens=True)
         )
-        return [
-            " ".join((opening + answer).split()).partition(". ")[0].rstrip(".")
-            for answer in answers
-        ]
+        return [" ".join(answer.split()).partition(". ")[0].rstrip(".") for answer in answers]
 
-    def _prompt(self, opening: str) -> str:
-        question = QUESTIONS[self.settings.question]
+    def _prompt(self) -> str:
+        question, opening = QUESTIONS[self.settings.question]
         if not self.is_chat:
-            return opening or f"Question: {question} Answer:"
-        content = [{"type": "image"}] * self.settings.frames + [
-            {"type": "text", "text": f"{question} Answer briefly."}
-        ]
-        turns = [{"role": "user", "content": content}]
-        if opening:
-            turns.append({"role": "assistant", "content": [{"type": "text", "text": opening}]})
-        return str(
-            self.processor.apply_chat_template(
-                turns, add_generation_prompt=not opening, continue_final_message=bool(opening)
+            return (
+                opening if self.settings.question == "prefix" else f"Question: {question} Answer:"
             )
-        )
+        asked = [{"type": "image"}] * self.settings.frames + [
+            {"type": "text", "text": f"This is a first-person view. {question}"}
+        ]
+        turns = [
+            {"role": "user", "content": asked},
+            {"role": "assistant", "content": [{"type": "text", "text": opening}]},
+        ]
+        return str(self.processor.apply_chat_template(turns, continue_final_message=True))

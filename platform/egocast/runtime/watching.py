@@ -45,4 +45,5 @@ def watch(work: Callable[[Report], Result], report: Report) -> Result:
         is_done = bool(wait([outcome], POLL_SECONDS).done)
         for update in ray.get(mailbox.take.remote()):
             report(update)
+    ray.kill(mailbox)
     return outcome.result()

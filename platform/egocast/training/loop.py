@@ -57,6 +57,8 @@ def fit(
     grouped = distributed.is_initialized()
     rank, workers = (distributed.get_rank(), distributed.get_world_size()) if grouped else (0, 1)
     report = report if rank == 0 else ignore
+    most_parts = math.ceil(recipe.batch_size / workers)
+    recipe = recipe.model_copy(update={"accumulation": min(recipe.accumulation, most_parts)})
     torch.manual_seed(seed)
     objective = make_objective().to(current_device()).train()
     steps, parts = recipe.steps(objective.num_examples), workers * recipe.accumulation
