@@ -8,10 +8,10 @@ import sys
 import time
 import urllib.request
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
-import pytest
 
 from egocast.runtime.tracking import Tracker
 from tests.api.conftest import command
@@ -94,14 +94,31 @@ def test_a_mistake_found_on_a_worker_is_one_message(tmp_path):
     assert "Traceback" not in finished.stderr
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM], ids=["ctrl-c", "sigterm"])
-def test_an_interrupted_run_stays_on_loopback_and_leaves_nothing_behind(tmp_path, store, how):
-    tracker, name = Tracker.open(store), f"interrupted-{how.name}"
+def test_sigterm_during_extraction_leaves_nothing_behind_and_starts_no_other_ray(tmp_path):
+    process = start(
+        "run", "extract", f"dataset.path={write_dataset(tmp_path)}", "features.clips=1000"
+    )
+
+    def is_extracting():
+        with suppress(psutil.NoSuchProcess):
+            return any(
+                "MapWorker" in "".join(each.cmdline()) for each in process.children(recursive=True)
+            )
+
+    try:
+        wait_until(is_extracting, process)
+    finally:
+        survivors, log = stop(process, signal.SIGTERM)
+    assert (survivors, process.returncode) == ([], 130)
+    assert [line for line in log.splitlines()[1:] if not line.startswith("  features")] == []
+
+
+def test_training_stays_on_loopback_and_ctrl_c_leaves_nothing_behind(tmp_path, store):
+    tracker = Tracker.open(store)
     settings = [
         f"dataset.path={write_dataset(tmp_path)}",
         "mtcn.window=3",
         "action_lm.epochs=1000",
-        f"name={name}",
     ]
     process = start("run", "action-lm", *settings, "action_lm.batch_size=2", "workers=2")
 
@@ -116,7 +133,7 @@ def test_an_interrupted_run_stays_on_loopback_and_leaves_nothing_behind(tmp_path
             for each in one.net_connections()
         ]
     finally:
-        survivors, log = stop(process, how)
+        survivors, log = stop(process, signal.SIGINT)
     addresses = {address.ip for each in sockets for address in (each.laddr, each.raddr) if address}
     assert {address.removeprefix("::ffff:") for address in addresses} - {"::1"} == {"127.0.0.1"}
     assert (survivors, running(), process.returncode) == ([], [], 130)

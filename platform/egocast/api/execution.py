@@ -27,6 +27,9 @@ def execute(plan: Plan, console: Console, *, inline: bool) -> RunResult:
     job = plan.job
     for line in (plan.summary, *plan.notes):
         console.print(line)
+    if not all(stage.is_done for stage in plan.stages):
+        for model in plan.models.values():  # One that cannot be had should not wait for its stage.
+            model.fetch()
     with Tracker.open(plan.store).run(
         job.name, {"egocast.data": plan.data_identity, **code_tags()}
     ) as run:

@@ -85,9 +85,11 @@ def _start_embedded(stack: ExitStack, workers: int) -> None:
 
 def _start(stack: ExitStack, **options: Any) -> None:
     import ray
+    from ray._private import auto_init_hook
 
-    others = set(psutil.Process().children(recursive=True))
-    stack.callback(_stop, others)
+    # A thread of Ray's that outlives the shutdown would start another Ray, with default settings.
+    auto_init_hook.enable_auto_connect = False
+    stack.callback(_stop, others=set(psutil.Process().children()))
     on_terminate = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
@@ -108,6 +110,7 @@ def _stop(others: set[psutil.Process]) -> None:
         for process in _ray_processes(child)
     ]
     try:
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)  # It complains of being stopped.
         ray.shutdown()
     finally:
         for process in started:

@@ -13,7 +13,7 @@ import ray.data
 from egocast.core.errors import EgocastError
 from egocast.core.progress import Report
 from egocast.runtime.resources import cpus_per_worker
-from egocast.runtime.watching import watch
+from egocast.runtime.watching import watching
 from egocast.stages.executor import Item, Model, Result
 
 MOST_BLOCKS = 512
@@ -34,7 +34,7 @@ def map_items(
     cpus = cpus_per_worker(copies)
     _silence()
 
-    def run(remote_report: Report) -> list[Result]:
+    with watching(report) as remote_report:
         rows = [{"index": index, "item": pickle.dumps(item)} for index, item in enumerate(items)]
         mapped = ray.data.from_items(rows, override_num_blocks=min(len(rows), MOST_BLOCKS)).map(
             _Worker,
@@ -49,9 +49,7 @@ def map_items(
             results[row["index"]] = result = pickle.loads(row["result"])
             if isinstance(result, EgocastError):
                 raise result
-        return [results[index] for index in range(len(items))]
-
-    return watch(run, report)
+    return [results[index] for index in range(len(items))]
 
 
 class _Worker:

@@ -12,7 +12,7 @@ from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from egocast.core.errors import EgocastError
 from egocast.core.progress import Report
 from egocast.runtime.resources import cpus_per_worker
-from egocast.runtime.watching import watch
+from egocast.runtime.watching import watching
 
 
 class _PeerGPUs(Backend):
@@ -27,6 +27,11 @@ class _NoRendezvousServer(BackendConfig):
         return _PeerGPUs
 
 
+class _Trainer(DataParallelTrainer):
+    def _register_sigint_handler(self, controller: object) -> None:
+        """Leave Ctrl-C alone. Ray's handler would stay for good, and exit as if all were well."""
+
+
 def train_workers(
     fit: Callable[[Report], None], report: Report, *, workers: int, gpus: float, scratch: Path
 ) -> None:
@@ -36,24 +41,21 @@ def train_workers(
     )
     logging.getLogger("ray.train").setLevel(logging.ERROR)
     scratch.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
-
-        def run(remote_report: Report) -> None:
-            trainer = DataParallelTrainer(
-                lambda: _work(fit, remote_report, Path(folder, "rendezvous"), gpus=gpus),
-                backend_config=_NoRendezvousServer(),
-                scaling_config=scaling,
-                run_config=ray.train.RunConfig(name=Path(folder).name, storage_path=str(scratch)),
-            )
-            try:
-                trainer.fit()
-            except ray.train.WorkerGroupError as failure:
-                mistakes = (
-                    e for e in failure.worker_failures.values() if isinstance(e, EgocastError)
-                )
-                raise next(mistakes, failure) from None
-
-        watch(run, report)
+    with (
+        tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder,
+        watching(report) as remote_report,
+    ):
+        trainer = _Trainer(
+            lambda: _work(fit, remote_report, Path(folder, "rendezvous"), gpus=gpus),
+            backend_config=_NoRendezvousServer(),
+            scaling_config=scaling,
+            run_config=ray.train.RunConfig(name=Path(folder).name, storage_path=str(scratch)),
+        )
+        try:
+            trainer.fit()
+        except ray.train.WorkerGroupError as failure:
+            mistakes = (e for e in failure.worker_failures.values() if isinstance(e, EgocastError))
+            raise next(mistakes, failure) from None
 
 
 def _work(fit: Callable[[Report], None], report: Report, rendezvous: Path, *, gpus: float) -> None:

@@ -1,15 +1,15 @@
-"""Waiting for work on Ray while its progress reaches the driver."""
+"""Bringing the progress of work on Ray to the driver."""
 
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
 
 import ray
 
 from egocast.core.progress import Report, Update
 
-Result = TypeVar("Result")
 POLL_SECONDS = 0.25
 
 
@@ -25,25 +25,25 @@ class _Mailbox:
         return taken
 
 
-def watch(work: Callable[[Report], Result], report: Report) -> Result:
-    """Call `work` with a Report that any worker can use, and pass its updates on to `report`.
-
-    The work waits in another thread. That keeps Ctrl-C ours: Ray Train would take it over.
-    """
+@contextmanager
+def watching(report: Report) -> Iterator[Report]:
+    """Yield a Report that any worker can use, and pass its updates on to `report`."""
     mailbox: Any = ray.remote(num_cpus=0)(_Mailbox).remote()
-    outcome: Future[Result] = Future()
+    stopping = threading.Event()
 
-    def run() -> None:
+    def deliver() -> None:
+        is_last = False
+        while not is_last:
+            is_last = stopping.wait(POLL_SECONDS)
+            for update in ray.get(mailbox.take.remote()):
+                report(update)
+
+    with ThreadPoolExecutor(1) as courier:
+        delivery = courier.submit(deliver)
         try:
-            outcome.set_result(work(lambda update: ray.get(mailbox.put.remote(update))))
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    is_done = False
-    while not is_done:
-        is_done = bool(wait([outcome], POLL_SECONDS).done)
-        for update in ray.get(mailbox.take.remote()):
-            report(update)
-    ray.kill(mailbox)
-    return outcome.result()
+            yield lambda update: ray.get(mailbox.put.remote(update))
+            stopping.set()
+            delivery.result()
+        finally:
+            stopping.set()
+            ray.kill(mailbox)

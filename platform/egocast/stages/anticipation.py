@@ -53,7 +53,6 @@ def embed_exemplars(
         report(Update(advance=len(batch)))
         return vectors
 
-    similarity.model.fetch()
     work.report(Update(total=len(texts)))
     batches = [texts[at : at + TEXTS_PER_BATCH] for at in range(0, len(texts), TEXTS_PER_BATCH)]
     vectors = torch.cat(
@@ -91,5 +90,4 @@ def tune_language_model(
         prompter = Prompter(Wording(taxonomy), content, pool.windows.length)
         return LoRAObjective(settings, LanguageModel(llm, precision), prompter, pool)
 
-    llm.model.fetch()
     work.train(objective, settings, seed, precision, settings.strategy)

@@ -47,7 +47,7 @@ def caption_segments(
         for pieces, artifact in zip(recordings, artifacts, strict=True)
     ]
     load = partial(Captioner, model, settings, precision)
-    return per_video_stage("captions", tasks, load, _caption, [model]), list(artifacts)
+    return per_video_stage("captions", tasks, load, _caption), list(artifacts)
 
 
 def _caption(

@@ -64,9 +64,7 @@ def extract_features(
 
     stored = [describe(pieces) for pieces in recordings]
     load = partial(Extractor, settings, encoders, precision)
-    return per_video_stage(
-        "features", _tasks(recordings, stored), load, _extract, list(encoders.values())
-    ), stored
+    return per_video_stage("features", _tasks(recordings, stored), load, _extract), stored
 
 
 def import_features(

@@ -7,7 +7,6 @@ from functools import partial
 from pydantic import TypeAdapter
 
 from egocast.anticipation.forecaster import Forecast, Forecaster, Past
-from egocast.anticipation.llm import LocalLLM
 from egocast.anticipation.loading import ForecasterSpec, PALMSpec, RepeatSpec, load_forecaster
 from egocast.core.actions import Action, Taxonomy
 from egocast.core.progress import Report, Update
@@ -106,8 +105,7 @@ def _forecast(
     forecasts: dict[str, list[Forecast]] = {}
     for spec in forecasters:
         size = spec.batch_size if isinstance(spec, PALMSpec) else PASTS_PER_BATCH
-        if isinstance(spec, PALMSpec) and isinstance(spec.llm, LocalLLM):
-            spec.llm.model.fetch()
+
         # With no model to run, a worker would take longer to start than the work does.
         executor = (
             InlineExecutor()

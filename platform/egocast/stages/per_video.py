@@ -11,7 +11,6 @@ from egocast.media.footage import Footage
 from egocast.stages.executor import Executor, Item, Model
 from egocast.stages.stage import Stage
 from egocast.storage.artifacts import Artifact, Store
-from egocast.storage.pretrained import Pretrained
 
 Part = TypeVar("Part")
 
@@ -32,7 +31,6 @@ def per_video_stage(
     tasks: Sequence[VideoTask[Item, Part]],
     load: Callable[[], Model],
     make: Callable[[Model, Item, Sequence[Part], Report], Mapping[Part, Saveable]],
-    downloads: Sequence[Pretrained] = (),
 ) -> Stage:
     """`make` is asked for the parts that a video still lacks."""
 
@@ -55,8 +53,7 @@ def per_video_stage(
         ]
         # The longest go first, so that no worker is left with a long one at the end.
         missing.sort(key=lambda task: -task.num_segments)
-        for model in downloads:
-            model.fetch()
+
         report(Update(total=sum(task.num_segments * len(task.artifacts) for task in missing)))
         problems = Problems()
         for failure in filter(None, executor.map(load, store_video, missing, report)):

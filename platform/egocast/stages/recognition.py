@@ -88,7 +88,6 @@ def train_retrieval(
             text_model, taxonomy, heads, [video.load() for video in features], actions
         )
 
-    text_model.fetch()
     work.train(objective, settings, seed, precision)
 
 

@@ -1,19 +1,21 @@
 """Pretrained models, named on the Hugging Face Hub or kept in a folder."""
 
 import os
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub as hub
 from huggingface_hub.errors import EntryNotFoundError, HFValidationError
-from huggingface_hub.utils.tqdm import tqdm
+from huggingface_hub.utils.tqdm import disable_progress_bars, tqdm
 
 from egocast.core.errors import EgocastError
 from egocast.storage.artifacts import Store
 from egocast.storage.identity import identify
 
-MODEL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*model*.safetensors"]
+DESCRIPTIONS = ["*.json", "*.txt", "*.model", "*.jinja"]
+WEIGHTS, OLDER_WEIGHTS = "*model*.safetensors", "pytorch_model*.bin"
 OTHER_RUNTIMES = ["onnx/*", "openvino/*", "original/*"]
 
 
@@ -34,20 +36,23 @@ class Pretrained:
                     f"The model folder {self.name} has changed or gone; put it back."
                 )
             return Path(self.name)
-        folder = self._download(MODEL_FILES)
-        if not any(folder.glob("*.safetensors")):
-            self._download(["pytorch_model*.bin"])
+        folder = self._download(DESCRIPTIONS, quietly=True)
+        if not any(folder.glob(OLDER_WEIGHTS)):
+            self._download([WEIGHTS], quietly=any(folder.glob(WEIGHTS)))
+        if not any(folder.glob(WEIGHTS)):
+            self._download([OLDER_WEIGHTS], quietly=any(folder.glob(OLDER_WEIGHTS)))
         return folder
 
-    def _download(self, patterns: list[str]) -> Path:
+    def _download(self, patterns: list[str], *, quietly: bool) -> Path:
         try:
-            folder = hub.snapshot_download(
-                self.name,
-                revision=self.revision,
-                allow_patterns=patterns,
-                ignore_patterns=OTHER_RUNTIMES,
-                tqdm_class=_SlowDownloadBar,
-            )
+            with disable_progress_bars() if quietly else nullcontext():
+                folder = hub.snapshot_download(
+                    self.name,
+                    revision=self.revision,
+                    allow_patterns=patterns,
+                    ignore_patterns=OTHER_RUNTIMES,
+                    tqdm_class=_PassingBar,
+                )
         except OSError as error:
             raise EgocastError(f"Cannot download {self.name}: {_first_line(error)}") from error
         return Path(str(folder))
@@ -66,7 +71,8 @@ def pin(setting: str, model: str, store: Store) -> Pretrained:
     try:
         config = hub.try_to_load_from_cache(name, "config.json", revision=wanted or None)
         if not isinstance(config, str):
-            config = hub.hf_hub_download(name, "config.json", revision=wanted or None)
+            with disable_progress_bars():
+                config = hub.hf_hub_download(name, "config.json", revision=wanted or None)
     except (OSError, HFValidationError, EntryNotFoundError) as error:
         raise EgocastError(
             f"{setting} is {model!r}, which is neither a folder with a config.json nor a model "
@@ -81,11 +87,11 @@ def _folder_revision(folder: Path, store: Store) -> str:
     return identify([(name.as_posix(), store.digest(folder / name)) for name in visible])
 
 
-class _SlowDownloadBar(tqdm):
-    """A bar that stays hidden when the files are in the cache already."""
+class _PassingBar(tqdm):
+    """A download's bar that is gone once the download is."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options | {"delay": 2, "leave": False})  # type: ignore[no-untyped-call]
+        super().__init__(*arguments, **options | {"leave": False})  # type: ignore[no-untyped-call]
 
 
 def _first_line(error: Exception) -> str:
