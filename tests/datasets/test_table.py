@@ -1,3 +1,5 @@
+import unicodedata
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -113,6 +115,24 @@ def test_videos_of_one_name_are_told_apart_by_their_folders(tmp_path):
     ]
     with pytest.raises(EgocastError, match="beyond doubt"):
         read_segments(table, tmp_path / "GX.MP4", Problems())
+
+
+@given(
+    st.text(
+        st.characters(categories=["Lo", "Ll", "So"], min_codepoint=0xA1), min_size=1, max_size=6
+    )
+)
+def test_utf8_labels_in_any_script_survive(tmp_path_factory, label):
+    dataset = read(tmp_path_factory.mktemp("script"), f"{HEADER}\na,0,1,{label},cup,train\n")
+    assert dataset.taxonomy.verbs == (unicodedata.normalize("NFC", label),)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [(b"", "is empty"), (b"PK\x03\x04\x14\x00\x08\xe9", "save it as CSV")]
+)
+def test_an_empty_file_or_a_workbook_is_named(tmp_path, content, message):
+    with pytest.raises(EgocastError, match=message):
+        read(tmp_path, content)
 
 
 def test_a_missing_column_is_named(tmp_path):

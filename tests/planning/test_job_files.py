@@ -58,6 +58,7 @@ def test_overrides_beat_the_file_and_are_read_by_their_settings_type(tmp_path):
         ("dataset.evaluate_on=train", "which train_on has too"),
         ("rescoring.neighbours=labels", "only the mtcn job"),
         ("llm.url=http://user:secret@127.0.0.1/v1", "put any key in EGOCAST_LLM_KEY"),
+        ("mtcn.heads=3", "mtcn: width is 128; use a multiple of 6"),
         ("name=a/b", "name is 'a/b'"),
     ],
 )

@@ -96,3 +96,4 @@ class LoRASettings(Recipe):
     strategy: Strategy = "ddp"
     """How workers share the model: whole copies, or DeepSpeed's ZeRO stage 2 or 3."""
     gradient_checkpointing: bool = False
+    """Compute activations twice instead of keeping them."""

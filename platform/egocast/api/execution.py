@@ -30,22 +30,13 @@ def execute(plan: Plan, console: Console, *, inline: bool) -> RunResult:
     if not all(stage.is_done for stage in plan.stages):
         for model in plan.models.values():  # One that cannot be had should not wait for its stage.
             model.fetch()
-    with Tracker.open(plan.store).run(
-        job.name, {"egocast.data": plan.data_identity, **code_tags()}
-    ) as run:
+    tags = {"egocast.data": plan.data_identity, **code_tags()}
+    with Tracker.open(plan.store).run(job.name, tags) as run:
         run.log_settings(job.flat())
         with _executor(plan, inline=inline) as executor:
             stages = [_run_stage(stage, executor, run, console) for stage in plan.stages]
         outputs = _hand_over(plan, run)
-        registered = None
-        if "pipeline" in plan:
-            pipeline, evaluation = plan["pipeline"], plan["evaluation"]
-            tags = {
-                "egocast.pipeline": pipeline.identity,
-                "egocast.evaluation": evaluation.identity,
-            }
-            registered = f"{job.name}:{register(run, job.name, pipeline.folder, tags)}"
-        return RunResult(run.id, _metrics(plan), outputs, stages, registered)
+        return RunResult(run.id, _metrics(plan), outputs, stages, _register(plan, run))
 
 
 def run_folder(store: Store, run_id: str) -> Path:
@@ -78,13 +69,18 @@ def _run_stage(stage: Stage, executor: Executor, parent: Run, console: Console) 
                 stage.build(executor, report)
         seconds = round(time.monotonic() - started, 2)
         run.log_metrics({"seconds": seconds})
-    console.print(
-        f"  {stage.name:<12} {'reused' if reused else f'{seconds:.1f} s'}",
-        style="dim" if reused else None,
-    )
+    outcome, style = ("reused", "dim") if reused else (f"{seconds:.1f} s", None)
+    console.print(f"  {stage.name:<12} {outcome}", style=style)
     for note in dict.fromkeys(update.note for update in stage.history() if update.note):
         console.print(f"  {stage.name:<12} {note}", style="yellow")
     return StageResult(stage.name, seconds, reused)
+
+
+def _register(plan: Plan, run: Run) -> str | None:
+    if "pipeline" not in plan:
+        return None
+    tags = {f"egocast.{name}": plan[name].identity for name in ("pipeline", "evaluation")}
+    return f"{plan.job.name}:{register(run, plan.job.name, plan['pipeline'].folder, tags)}"
 
 
 def _metrics(plan: Plan) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Actions, their names, and the stretches of video in which they happen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ class Action(NamedTuple):
 
 
 Future = tuple[Action, ...]
+Labels = Sequence[Sequence[Action]]
+"""The actions of each recording."""
 Span = tuple[float, float]
 """A start and a stop in seconds."""
 

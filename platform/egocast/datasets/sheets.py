@@ -10,12 +10,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 
 from egocast.core.errors import EgocastError, Problems
 
 DELIMITERS = ",;\t|"
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ZIP_SIGNATURE = "PK\x03\x04"  # As an .xlsx file starts.
 MOST_ROWS_ABOVE_HEADER = 50
 # Colour codes, control characters and zero-width spaces, which would make two classes look alike.
 INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
@@ -31,16 +31,17 @@ class Row:
 
 def read_text(path: Path) -> str:
     try:
-        text = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=1).best()
+        text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
     except OSError as error:
         raise EgocastError(f"Cannot read {path}: {error.strerror}.") from error
-    if text is None:
+    if text.unicode_markup is None or text.unicode_markup.startswith(ZIP_SIGNATURE):
         raise EgocastError(f"{path} is not a text file; save it as CSV in UTF-8.")
-    if text.encoding == "cp1252":
+    if not (text.original_encoding or "utf").startswith("utf"):
         logging.getLogger("egocast").warning(
-            f"{path} is read as Windows-1252; if its labels come out wrong, save it as UTF-8."
+            f"{path} is read as {text.original_encoding}; "
+            "if its labels come out wrong, save it as UTF-8."
         )
-    return str(text)
+    return text.unicode_markup
 
 
 def read_lines(path: Path) -> Iterator[tuple[str, str]]:
@@ -65,9 +66,8 @@ def read_rows(
     )
     mark = "." if has_decimal_commas else ","
     columns = {name: header.index(name) for name in (*required, *optional) if name in header}
-    for number, cells in itertools.islice(
-        _whole_rows(path, text, delimiter, len(header)), header_number, None
-    ):
+    rows = _whole_rows(path, text, delimiter, len(header))
+    for number, cells in itertools.islice(rows, header_number, None):
         origin = f"{path}, row {number}"
         cells += [""] * (len(header) - len(cells))
         wanted = {name: _clean(cells[index]) for name, index in columns.items()}

@@ -29,6 +29,7 @@ class FeatureSettings(Settings):
     clips: PositiveInt = 4
     """Clips per segment. An image backbone sees one frame of each."""
     clip_seconds: float = Field(1.0, ge=0.1, le=30)
+    """The length of a clip of sound, or of one for a video backbone."""
     frames: int | None = Field(None, ge=2)
     """Frames per clip, for a video backbone that takes any number. Unset, its own."""
     frame_size: Annotated[tuple[PositiveInt, PositiveInt] | None, CommaSeparated] = None

@@ -26,38 +26,40 @@ def load_job(job: str | Path, overrides: Sequence[Overrides], problems: Problems
     given |= {key: (value, "") for each in overrides for key, value in _parse(each, problems)}
     known = Job().flat()
     groups = {key.partition(".")[0] for key in known if "." in key}
-    values: dict[str, object] = {}
+    values, phrases = {}, {}
     for key, (value, source) in given.items():
+        phrases[key] = f"{source}{key} is {value!r}"
         if key in known:
             values[key] = None if value in NULLS else value
         elif key in groups and value not in NULLS:
             example = next(name for name in known if name.startswith(f"{key}."))
-            problems.add(
-                f"{source}{key} is {value!r}, but it is a group; set one key, such as {example}."
-            )
+            problems.add(f"{phrases[key]}, but it is a group; set one key, such as {example}.")
         elif key not in groups:
             problems.add(f"{source}{key} is not a setting (given {value!r}).{_suggest(key, known)}")
+    loaded = _validate(values, phrases, problems)
+    problems.messages += loaded.conflicts()
+    return loaded
 
-    while True:
-        try:
-            loaded = Job.model_validate(_nest(values))
-            problems.messages += loaded.conflicts()
-            return loaded
-        except ValidationError as failure:
-            for error in failure.errors():
-                key = ".".join(part for part in error["loc"][:2] if isinstance(part, str))
-                advice = (
-                    error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-                )
-                if key in groups:  # Settings that are wrong together, which the advice names.
-                    problems.add(f"{key}: {advice}.")
-                    wrong = {f"{key}.{word}" for word in re.findall(r"\w+", advice)}
-                else:
-                    problems.add(f"{given[key][1]}{key} is {given[key][0]!r}; {advice}.")
-                    wrong = {key}
-                values = {name: value for name, value in values.items() if name not in wrong}
-                if key == "dataset.kind":  # Reading the files as another kind would only mislead.
-                    problems.raise_if_any()
+
+def _validate(values: Mapping[str, object], phrases: Mapping[str, str], problems: Problems) -> Job:
+    """Drop the values that are refused and try again, so that the data can still be checked."""
+    try:
+        return Job.model_validate(_nest(values))
+    except ValidationError as failure:
+        errors = failure.errors()
+    wrong = set()
+    for error in errors:
+        key = ".".join(part for part in error["loc"][:2] if isinstance(part, str))
+        advice = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        if key in values:
+            problems.add(f"{phrases[key]}; {advice}.")
+            wrong.add(key)
+        else:  # Settings of one group that are wrong together, which the advice names.
+            problems.add(f"{key}: {advice}.")
+            wrong |= {f"{key}.{word}" for word in re.findall(r"\w+", advice)} & values.keys()
+    if not wrong or "dataset.kind" in wrong:  # Reading the files as another kind would mislead.
+        problems.raise_if_any()
+    return _validate({key: values[key] for key in values.keys() - wrong}, phrases, problems)
 
 
 def shipped_jobs() -> list[str]:

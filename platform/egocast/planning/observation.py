@@ -1,7 +1,8 @@
 """Planning what each evaluated forecast sees."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from egocast.core.actions import Action, Recording
@@ -34,17 +35,24 @@ class Asked:
     questions: list[Question]
 
 
+@dataclass(frozen=True)
+class _Sight:
+    """What the forecasts of one recording see."""
+
+    number: int
+    views: Views
+    shortened: tuple[Footage, ...] = ()
+    """The segments that `forecast.strict` has cut. The views number them after the others."""
+
+
 def choose_questions(plan: Plan) -> list[Asked]:
     job, recordings = plan.job, plan.data.evaluated
-    questions = [
-        (number, question)
-        for number, each in enumerate(recordings)
-        for question in (
-            future_verb_questions(each)
-            if job.goal == "future-verbs"
-            else window_questions(each, job.forecast)
-        )
-    ]
+    ask = (
+        future_verb_questions
+        if job.goal == "future-verbs"
+        else partial(window_questions, protocol=job.forecast)
+    )
+    questions = [(number, each) for number, own in enumerate(recordings) for each in ask(own)]
     kept = evenly_spaced(len(questions), job.forecast.sample)
     if len(kept) < len(questions):
         plan.notes.append(
@@ -64,91 +72,75 @@ def plan_queries(
 ) -> Queries:
     """`captions` are those of the evaluated recordings, if the prompts use them."""
     job = plan.job
-    if job.past == "labels":
-        recognizer = None
-    # A past's first segment is recognised with its neighbours, and they are with theirs.
-    reach = job.forecast.observed + (
-        job.mtcn.window + max(job.mtcn.window, job.voting.segments) if recognizer else 0
-    )
-    views: list[Views] = [
-        [list(question.seen[-reach:]) for question in each.questions] for each in asked
-    ]
-    shortened: dict[int, tuple[Footage, ...]] = {}
-    if job.forecast.strict and (recognizer or captions):
-        views, shortened = _cut_at_futures(plan, asked, reach)
-
-    def rows(whole: Sequence[Stored], more: Sequence[Stored]) -> list[tuple[list[Stored], Views]]:
-        extra = dict(zip(shortened, more, strict=True))
-        return [
-            ([whole[each.number], *([extra[each.number]] if each.number in extra else [])], view)
-            for each, view in zip(asked, views, strict=True)
-        ]
-
-    footage = list(shortened.values())
+    sights = [_sight(plan, each) for each in asked]
     actions: Artifact | list[list[tuple[Action, ...]]]
-    if recognizer:
-        more = (
-            plan_features_of(plan, footage, recognizer.features.encoders, "cut_features")
-            if footage
-            else []
-        )
-        actions = plan.add(
-            recognize_pasts(
-                plan.store,
-                classifier=recognizer.classifier,
-                action_lm=recognizer.action_lm,
-                clips=job.recognizer.clips,
-                rescoring=job.rescoring,
-                recordings=rows(recognizer.features.evaluated, more),
-                observed=job.forecast.observed,
-                precision=plan.precision,
-            )
-        )
+    if recognizer and job.past == "recognized":
+        actions = _plan_pasts(plan, recognizer, sights)
     else:
         actions = [_true_pasts(each, job.forecast.observed) for each in asked]
+    caption_more = partial(plan_captions_of, plan, name="cut_captions")
     numbers = {recording.name: number for number, recording in enumerate(plan.data.train)}
     return Queries(
         actions,
-        captions=rows(captions, plan_captions_of(plan, footage, "cut_captions") if footage else [])
-        if captions
-        else None,
+        captions=_with_views(sights, captions, caption_more) if captions else None,
         training_videos=[numbers.get(each.recording.name) for each in asked],
         taxonomy=plan.data.dataset.taxonomy,
         protocol=job.forecast.shape,
     )
 
 
-def _true_pasts(asked: Asked, observed: int) -> list[tuple[Action, ...]]:
-    if not (labels := asked.recording.actions):
-        raise EgocastError(
-            "past is 'labels', but the evaluated split has none; use past=recognized."
-        )
+def _sight(plan: Plan, asked: Asked) -> _Sight:
+    job, folder = plan.job, plan.data.folder
+    recognizes, reach = job.past == "recognized", job.forecast.observed
+    if recognizes:  # A past's segments are recognised with their neighbours, and those with theirs.
+        reach += job.mtcn.window + max(job.mtcn.window, job.voting.segments)
+    if not (job.forecast.strict and (recognizes or job.needs_captions)):
+        return _Sight(asked.number, [list(each.seen[-reach:]) for each in asked.questions])
+
+    is_imported = (recognizes and job.features.path) or (job.needs_captions and job.captions.path)
+    if folder is None or is_imported:
+        raise EgocastError("forecast.strict needs the videos, not imported features or captions.")
+    views, segments = cut_at_future(asked.recording, asked.questions, reach)
+    if not segments:
+        return _Sight(asked.number, views)
+    problems = Problems()
+    shortened = find_footage(replace(asked.recording, segments=segments), folder, problems)
+    problems.raise_if_any()
+    return _Sight(asked.number, views, shortened)
+
+
+def _with_views(
+    sights: Sequence[_Sight],
+    whole: Sequence[Stored],
+    plan_more: Callable[[Sequence[Sequence[Footage]]], Sequence[Stored]],
+) -> list[tuple[list[Stored], Views]]:
+    """Pair each recording's views with its features or captions, those of cut segments last."""
+    footage = [sight.shortened for sight in sights if sight.shortened]
+    more = iter(plan_more(footage) if footage else ())
     return [
-        tuple(labels[index] for index in question.seen[-observed:]) for question in asked.questions
+        ([whole[sight.number], *([next(more)] if sight.shortened else [])], sight.views)
+        for sight in sights
     ]
 
 
-def _cut_at_futures(
-    plan: Plan, asked: Sequence[Asked], reach: int
-) -> tuple[list[Views], dict[int, tuple[Footage, ...]]]:
-    job, folder = plan.job, plan.data.folder
-    if (
-        folder is None
-        or (job.past == "recognized" and job.features.path)
-        or (job.needs_captions and job.captions.path)
-    ):
-        raise EgocastError(
-            "forecast.strict cuts the videos again, "
-            "which imported features and captions do not allow."
+def _plan_pasts(plan: Plan, recognizer: PlannedRecognizer, sights: Sequence[_Sight]) -> Artifact:
+    job, features = plan.job, recognizer.features
+    extract_more = partial(plan_features_of, plan, encoders=features.encoders, name="cut_features")
+    return plan.add(
+        recognize_pasts(
+            plan.store,
+            classifier=recognizer.classifier,
+            action_lm=recognizer.action_lm,
+            clips=job.recognizer.clips,
+            rescoring=job.rescoring,
+            recordings=_with_views(sights, features.evaluated, extract_more),
+            observed=job.forecast.observed,
+            precision=plan.precision,
         )
-    views: list[Views] = []
-    shortened, problems = {}, Problems()
-    for each in asked:
-        view, segments = cut_at_future(each.recording, each.questions, reach)
-        views.append(view)
-        if segments:
-            shortened[each.number] = find_footage(
-                replace(each.recording, segments=segments), folder, problems
-            )
-    problems.raise_if_any()
-    return views, shortened
+    )
+
+
+def _true_pasts(asked: Asked, observed: int) -> list[tuple[Action, ...]]:
+    if not (labels := asked.recording.actions):
+        raise EgocastError("past is 'labels', but the evaluated split has none; use recognized.")
+    return [tuple(labels[index] for index in each.seen[-observed:]) for each in asked.questions]

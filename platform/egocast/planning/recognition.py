@@ -10,7 +10,7 @@ from egocast.recognition.action_lm import ActionLMSpec
 from egocast.recognition.checkpoints import Checkpoint
 from egocast.recognition.heads import Heads
 from egocast.recognition.mtcn import MTCNSpec
-from egocast.stages import recognition
+from egocast.stages import recognition, recognizers
 from egocast.stages.results import RecognitionTest
 from egocast.storage.artifacts import Artifact
 
@@ -113,7 +113,7 @@ def _plan_classifier(plan: Plan, features: PlannedFeatures) -> Artifact:
             return _plan_mtcn(plan, features)
         case "voting":
             return plan.add(
-                recognition.train_voting(
+                recognizers.train_voting(
                     plan.store,
                     settings=job.voting,
                     heads=heads,
@@ -124,7 +124,7 @@ def _plan_classifier(plan: Plan, features: PlannedFeatures) -> Artifact:
             )
         case "retrieval":
             return plan.add(
-                recognition.train_retrieval(
+                recognizers.train_retrieval(
                     plan.store,
                     settings=job.retrieval,
                     text_model=plan.models["retrieval.text_model"],
@@ -152,12 +152,12 @@ def _plan_mtcn(plan: Plan, features: PlannedFeatures) -> Artifact:
             spec
         )  # One that does not fit is refused before any work.
         return plan.add(
-            recognition.import_mtcn(
+            recognizers.import_mtcn(
                 plan.store, spec=spec, digest=plan.store.digest(settings.checkpoint)
             )
         )
     return plan.add(
-        recognition.train_mtcn(
+        recognizers.train_mtcn(
             plan.store,
             settings=settings,
             heads=_heads(plan),
@@ -177,11 +177,11 @@ def _plan_action_lm(plan: Plan) -> Artifact:
     if checkpoint := job.action_lm.checkpoint:
         Checkpoint(checkpoint).action_lm(spec)
         return plan.add(
-            recognition.import_action_lm(store, spec=spec, digest=store.digest(checkpoint))
+            recognizers.import_action_lm(store, spec=spec, digest=store.digest(checkpoint))
         )
     actions = [recording.actions for recording in plan.data.train]
     return plan.add(
-        recognition.train_action_lm(
+        recognizers.train_action_lm(
             store, spec=spec, actions=actions, seed=job.seed, precision=plan.precision
         )
     )

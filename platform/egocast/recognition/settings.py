@@ -20,6 +20,7 @@ class TransformerSettings(Recipe):
     feedforward: PositiveInt = 256
     dropout: Dropout = 0.1
     input_dropout: Dropout = 0.1
+    """Dropout on the features and tokens; `dropout` acts within the layers."""
 
     @model_validator(mode="after")
     def _heads_share_the_width(self) -> Self:
@@ -104,6 +105,7 @@ class RetrievalSettings(Recipe):
     FEWEST_STEPS: ClassVar[int] = 200
 
     text_model: str = "distilbert/distilbert-base-uncased"
+    """The text encoder that is tuned."""
     learning_rate: PositiveFloat = 1e-4
 
 

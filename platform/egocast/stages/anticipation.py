@@ -14,12 +14,11 @@ from egocast.anticipation.lora import LoRAObjective
 from egocast.anticipation.prompts import Prompter
 from egocast.anticipation.settings import Content, LoRASettings
 from egocast.anticipation.wording import Wording
-from egocast.core.actions import Taxonomy
+from egocast.core.actions import Labels, Taxonomy
 from egocast.core.progress import Report, Update
 from egocast.core.settings import Precision
 from egocast.perception.text import TextEncoder
 from egocast.stages.captions import StoredCaptions, load_captions
-from egocast.stages.recognition import Labels
 from egocast.stages.stage import Work, stage
 from egocast.storage.artifacts import Artifact
 

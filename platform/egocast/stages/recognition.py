@@ -1,4 +1,4 @@
-"""The stages that train a recogniser and apply it."""
+"""The stages that apply a recogniser."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,109 +10,20 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from egocast.core.actions import Action, Taxonomy
+from egocast.core.actions import Action, Labels
 from egocast.core.progress import Report, Update
 from egocast.core.settings import Precision
 from egocast.core.windows import Indices, context_windows
-from egocast.recognition.action_lm import ActionLM, ActionLMSpec, load_action_lm
-from egocast.recognition.action_lm_training import ActionLMObjective, count_ngrams
-from egocast.recognition.checkpoints import Checkpoint
+from egocast.recognition.action_lm import ActionLM, load_action_lm
 from egocast.recognition.classifier import Classifier, WindowScores
 from egocast.recognition.heads import Heads
-from egocast.recognition.mtcn import MTCNSpec
-from egocast.recognition.mtcn_training import MTCNObjective
 from egocast.recognition.recognitions import Recognitions
 from egocast.recognition.recognizer import load_classifier
 from egocast.recognition.rescoring import Beams, rescore
-from egocast.recognition.retrieval import RetrievalObjective
-from egocast.recognition.settings import Clips, MTCNSettings, RetrievalSettings, VotingSettings
-from egocast.recognition.voting import VotingObjective
+from egocast.recognition.settings import Clips
 from egocast.stages.features import StoredFeatures
 from egocast.stages.stage import Work, stage
 from egocast.storage.artifacts import Artifact
-from egocast.storage.pretrained import Pretrained
-from egocast.storage.weights import save_network
-
-Labels = Sequence[Sequence[Action]]
-"""The actions of each recording."""
-
-
-@stage("mtcn", version=1)
-def train_mtcn(
-    work: Work,
-    *,
-    settings: MTCNSettings,
-    heads: Heads,
-    features: Sequence[StoredFeatures],
-    actions: Labels,
-    seed: int,
-    precision: Precision,
-) -> None:
-    def objective() -> MTCNObjective:
-        return MTCNObjective(settings, heads, [video.load() for video in features], actions)
-
-    work.train(objective, settings, seed, settings.precision(precision))
-
-
-@stage("voting", version=1)
-def train_voting(
-    work: Work,
-    *,
-    settings: VotingSettings,
-    heads: Heads,
-    features: Sequence[StoredFeatures],
-    actions: Labels,
-    seed: int,
-) -> None:
-    def objective() -> VotingObjective:
-        return VotingObjective(settings, heads, [video.load() for video in features], actions)
-
-    work.train(objective, settings, seed, "fp32")
-
-
-@stage("retrieval", version=1)
-def train_retrieval(
-    work: Work,
-    *,
-    settings: RetrievalSettings,
-    text_model: Pretrained,
-    taxonomy: Taxonomy,
-    heads: Heads,
-    features: Sequence[StoredFeatures],
-    actions: Labels,
-    seed: int,
-    precision: Precision,
-) -> None:
-    def objective() -> RetrievalObjective:
-        return RetrievalObjective(
-            text_model, taxonomy, heads, [video.load() for video in features], actions
-        )
-
-    work.train(objective, settings, seed, precision)
-
-
-@stage("action_lm", version=1)
-def train_action_lm(
-    work: Work, *, spec: ActionLMSpec, actions: Labels, seed: int, precision: Precision
-) -> None:
-    if spec.settings.kind == "ngram":
-        count_ngrams(spec, actions, work.folder)
-        return
-    objective = partial(ActionLMObjective, spec, actions)
-    work.train(objective, spec.settings, seed, spec.settings.precision(precision))
-
-
-@stage("mtcn", version=1)
-def import_mtcn(work: Work, *, spec: MTCNSpec, digest: str) -> None:
-    """Convert the checkpoint that the settings name, and whose content has this digest."""
-    assert spec.settings.checkpoint
-    save_network(Checkpoint(spec.settings.checkpoint).mtcn(spec), spec, work.folder)
-
-
-@stage("action_lm", version=1)
-def import_action_lm(work: Work, *, spec: ActionLMSpec, digest: str) -> None:
-    assert spec.settings.checkpoint
-    save_network(Checkpoint(spec.settings.checkpoint).action_lm(spec), spec, work.folder)
 
 
 @stage("guesses", version=1)
