@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -37,9 +39,10 @@ def footage(tmp_path):
 
 def test_a_real_model_describes_each_segments_middle_frame(store, footage):
     settings = CaptionSettings(question="detection")
-    red, blue = Captioner(pin("model", settings.model, store), settings, "fp32")(footage, ignore)
-    assert "red" in red.lower()
-    assert "blue" in blue.lower()
+    captioner = Captioner(pin("model", settings.model, store), settings, "fp32")
+    # The third segment is all grey, as the first one's ends are.
+    red, blue, grey = captioner(replace(footage, spans=(*footage.spans, (0, 0.1))), ignore)
+    assert ["red" in caption.split() for caption in (red, blue, grey)] == [True, False, False]
 
 
 def gemma3(tokenizer):

@@ -64,17 +64,17 @@ def footage(tmp_path):
     return Footage(path, probe(path), ((0, 0.4), (0.5, 2), (2, 3)))
 
 
-def random_model(config, folder, store):
+def save_random_model(config, folder):
     torch.manual_seed(0)
     transformers.AutoModel.from_config(config).save_pretrained(folder)
-    return pin("model", str(folder), store)
 
 
 @pytest.mark.parametrize(("config", "frames"), VISUAL.values(), ids=VISUAL)
 def test_image_and_video_backbones_are_chosen_by_name(tmp_path, store, footage, config, frames):
-    model = random_model(config, tmp_path / "model", store)
+    save_random_model(config, tmp_path / "model")
     statistics = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
     (tmp_path / "model" / "preprocessor_config.json").write_text(json.dumps(statistics))
+    model = pin("model", str(tmp_path / "model"), store)
     extractor = Extractor(FeatureSettings(clips=2), {"video": model}, "fp32")
     track = extractor.extract(footage, ["video"], ignore)["video"]
     assert extractor.video.frames == frames
@@ -86,8 +86,9 @@ def test_image_and_video_backbones_are_chosen_by_name(tmp_path, store, footage, 
 def test_audio_backbones_are_chosen_by_name_and_silence_is_masked(
     tmp_path, store, footage, config, make_extractor
 ):
-    model = random_model(config, tmp_path / "model", store)
+    save_random_model(config, tmp_path / "model")
     make_extractor().save_pretrained(tmp_path / "model")
+    model = pin("model", str(tmp_path / "model"), store)
     track = Extractor(FeatureSettings(clips=2), {"audio": model}, "fp32").extract(
         footage, ["audio"], ignore
     )["audio"]

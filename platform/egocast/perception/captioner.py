@@ -25,7 +25,7 @@ from egocast.storage.pretrained import Pretrained
 QUESTIONS = {
     "prefix": ("What does it show?", "A person is"),
     "location": ("Where is the person?", "The person is in"),
-    "detection": ("Which objects can be seen?", "There is"),
+    "detection": ("Which objects can be seen?", "The picture shows"),
     "action": ("What is the person doing?", "The person is"),
     "prediction": ("What will the person do next?", "Next, the person will"),
     "interaction": ("Which objects is the person handling?", "The person is handling"),
