@@ -35,8 +35,9 @@ def execute(plan: Plan, console: Console, *, inline: bool) -> RunResult:
         run.log_settings(job.flat())
         with _executor(plan, inline=inline) as executor:
             stages = [_run_stage(stage, executor, run, console) for stage in plan.stages]
-        outputs = _hand_over(plan, run)
-        return RunResult(run.id, _metrics(plan), outputs, stages, _register(plan, run))
+        metrics = _metrics(plan)
+        outputs = _hand_over(plan, run, metrics)
+        return RunResult(run.id, metrics, outputs, stages, _register(plan, run))
 
 
 def run_folder(store: Store, run_id: str) -> Path:
@@ -89,9 +90,9 @@ def _metrics(plan: Plan) -> dict[str, float]:
     return dict(json.loads((plan["evaluation"].folder / "metrics.json").read_text()))
 
 
-def _hand_over(plan: Plan, run: Run) -> dict[str, Path]:
+def _hand_over(plan: Plan, run: Run, metrics: dict[str, float]) -> dict[str, Path]:
     """Give the user copies of the results, so that editing one cannot spoil a later run."""
-    job, folder, metrics = plan.job, run_folder(plan.store, run.id), _metrics(plan)
+    job, folder = plan.job, run_folder(plan.store, run.id)
     shutil.copytree(plan["evaluation" if "evaluation" in plan else "listing"].folder, folder)
     settings = yaml.safe_dump(job.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
     (folder / "job.yaml").write_text(settings, encoding="utf-8")

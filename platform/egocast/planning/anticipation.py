@@ -51,7 +51,7 @@ def plan_forecaster(plan: Plan, captions: Sequence[StoredCaptions]) -> PlannedFo
         plan.store,
         similarity=similarity,
         taxonomy=taxonomy,
-        actions=[recording.actions for recording in plan.data.train],
+        actions=plan.data.train_actions,
         captions=captions[: len(plan.data.train)],
         observed=job.forecast.observed,
         length=job.forecast.length,
@@ -161,7 +161,7 @@ def _plan_windows(plan: Plan) -> Artifact:
         anticipation.index_windows(
             plan.store,
             taxonomy=plan.data.dataset.taxonomy,
-            actions=[recording.actions for recording in plan.data.train],
+            actions=plan.data.train_actions,
             observed=plan.job.forecast.observed,
             length=plan.job.forecast.length,
         )

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-from egocast.core.actions import Recording, Segment
+from egocast.core.actions import Labels, Recording, Segment
 from egocast.core.errors import EgocastError, Problems
 from egocast.datasets.captions import read_captions
 from egocast.datasets.dataset import Dataset, DatasetSettings, Split, hold_out
@@ -30,6 +31,10 @@ class Data:
     @property
     def recordings(self) -> tuple[Recording, ...]:
         return self.train + self.evaluated
+
+    @cached_property
+    def train_actions(self) -> Labels:
+        return [recording.actions for recording in self.train]
 
     @property
     def has_sound(self) -> list[bool]:

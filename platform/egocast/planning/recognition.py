@@ -97,17 +97,13 @@ def _heads(plan: Plan) -> Heads:
     has_one_head = kind == "retrieval" or (kind == "mtcn" and plan.job.mtcn.summary == "action")
     actions = None
     if has_one_head:
-        trained = {action for recording in plan.data.train for action in recording.actions}
+        trained = {action for video in plan.data.train_actions for action in video}
         actions = dataset.numbered_actions or tuple(sorted(trained))
     return Heads(len(dataset.taxonomy.verbs), len(dataset.taxonomy.nouns), actions)
 
 
 def _plan_classifier(plan: Plan, features: PlannedFeatures) -> Artifact:
-    job, heads, actions = (
-        plan.job,
-        _heads(plan),
-        [recording.actions for recording in plan.data.train],
-    )
+    job, actions = plan.job, plan.data.train_actions
     match job.recognizer.kind:
         case "mtcn":
             return _plan_mtcn(plan, features)
@@ -116,7 +112,7 @@ def _plan_classifier(plan: Plan, features: PlannedFeatures) -> Artifact:
                 recognizers.train_voting(
                     plan.store,
                     settings=job.voting,
-                    heads=heads,
+                    heads=_heads(plan),
                     features=features.train,
                     actions=actions,
                     seed=job.seed,
@@ -129,7 +125,7 @@ def _plan_classifier(plan: Plan, features: PlannedFeatures) -> Artifact:
                     settings=job.retrieval,
                     text_model=plan.models["retrieval.text_model"],
                     taxonomy=plan.data.dataset.taxonomy,
-                    heads=heads,
+                    heads=_heads(plan),
                     features=features.train,
                     actions=actions,
                     seed=job.seed,
@@ -148,9 +144,8 @@ def _plan_mtcn(plan: Plan, features: PlannedFeatures) -> Artifact:
         spec = MTCNSpec(
             settings=settings, heads=_heads(plan), feature_widths=features.imported_widths
         )
-        Checkpoint(settings.checkpoint).mtcn(
-            spec
-        )  # One that does not fit is refused before any work.
+        # One that does not fit is refused before any work.
+        Checkpoint(settings.checkpoint).mtcn(spec)
         return plan.add(
             recognizers.import_mtcn(
                 plan.store, spec=spec, digest=plan.store.digest(settings.checkpoint)
@@ -162,7 +157,7 @@ def _plan_mtcn(plan: Plan, features: PlannedFeatures) -> Artifact:
             settings=settings,
             heads=_heads(plan),
             features=features.train,
-            actions=[recording.actions for recording in plan.data.train],
+            actions=plan.data.train_actions,
             seed=plan.job.seed,
             precision=plan.precision,
         )
@@ -179,7 +174,7 @@ def _plan_action_lm(plan: Plan) -> Artifact:
         return plan.add(
             recognizers.import_action_lm(store, spec=spec, digest=store.digest(checkpoint))
         )
-    actions = [recording.actions for recording in plan.data.train]
+    actions = plan.data.train_actions
     return plan.add(
         recognizers.train_action_lm(
             store, spec=spec, actions=actions, seed=job.seed, precision=plan.precision

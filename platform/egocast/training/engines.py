@@ -113,9 +113,8 @@ class _DeepSpeed:
         self, examples: Sequence[Any], weight: float, rate: float, *, is_last: bool
     ) -> Tensor:
         loss: Tensor = self.engine(examples)
-        self.engine.backward(
-            weight * self.accumulation * loss
-        )  # It divides by the number of parts.
+        # DeepSpeed divides by the number of parts, which the weight has done already.
+        self.engine.backward(weight * self.accumulation * loss)
         self.engine.optimizer.param_groups[0]["lr"] = rate
         self.engine.step()
         return loss.detach()
