@@ -3,3 +3,7 @@ goal: future-verbs
 name: future-verbs
 dataset:
   kind: egotopo
+forecaster:
+  kind: verbs
+  # A forecaster of futures is scored by how often it samples each verb.
+  choose: false

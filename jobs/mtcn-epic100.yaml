@@ -18,7 +18,11 @@ mtcn:
   standardize: false
   start_from_target: false
   input_dropout: 0.5
+  dropout: 0.1
+  mixup: 0.2
   audio_dropout: 0
+  cut_short: 0
+  batch_size: 32
   optimizer: sgd
   # The authors' rate of 0.01 applies to half of the paper's loss, which is used whole here.
   learning_rate: 0.005
@@ -33,7 +37,9 @@ action_lm:
   layers: 4
   shared_layers: true
   feedforward: 512
+  dropout: 0.1
   scheduled_sampling: 0.2
+  batch_size: 64
   optimizer: adam
   learning_rate: 0.001
   schedule: steps

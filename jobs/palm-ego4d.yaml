@@ -34,6 +34,7 @@ rescoring:
   kind: none
 forecaster:
   kind: palm
+  choose: false
 exemplars:
   strategy: mmr
   count: 4

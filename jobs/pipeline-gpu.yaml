@@ -15,6 +15,10 @@ mtcn:
   layers: 4
   feedforward: 2048
   learning_rate: 0.0003
+forecaster:
+  kind: ensemble
+  members: [compact, palm]
+  samples: 60
 exemplars:
   count: 4
   max_windows: null

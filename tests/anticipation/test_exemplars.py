@@ -2,10 +2,10 @@ import numpy as np
 import torch
 
 from egocast.anticipation.baselines import Repeat, Retrieve, bags_of_labels
+from egocast.anticipation.choosing import Forecaster
 from egocast.anticipation.exemplars import Exemplar, ExemplarPool, TrainingWindows
 from egocast.anticipation.forecaster import Past
 from egocast.core.actions import Action, Taxonomy
-from egocast.core.windows import ForecastSettings
 
 A, B, C, D = (Action(verb, 0) for verb in range(4))
 # Two windows of the first video and one each of two others, at these angles to the query.
@@ -48,9 +48,11 @@ def test_a_video_never_draws_on_itself():
 
 
 def test_the_baselines():
-    protocol, pasts = ForecastSettings(observed=2, length=3, futures=2), [Past((A, B))]
-    assert Repeat(protocol, last=1)(pasts)[0].futures == ((B, B, B),) * 2
-    assert Repeat(protocol, last=2)(pasts)[0].futures == ((A, B, A),) * 2
+    def futures(sampler):
+        return Forecaster([(sampler, 2)], 2, chooses=False)([Past((A, B))])[0].actions
+
+    assert futures(Repeat(length=3, last=1)) == ((B, B, B),) * 2
+    assert futures(Repeat(length=3, last=2)) == ((A, B, A),) * 2
 
     def embed(pasts):
         return bags_of_labels(Taxonomy(tuple("abcd"), ("cup",)), pasts)
@@ -58,5 +60,5 @@ def test_the_baselines():
     windows = TrainingWindows.cut(
         [[C, D, A, A, A], [A, C, B, B, B], [A, B, C, C, C]], [], observed=2, length=3
     )
-    retrieve = Retrieve(protocol, ExemplarPool(windows, embed(windows.pasts())), embed)
-    assert retrieve(pasts)[0].futures == ((C, C, C), (B, B, B))
+    retrieve = Retrieve(ExemplarPool(windows, embed(windows.pasts())), embed)
+    assert futures(retrieve) == ((C, C, C), (B, B, B))

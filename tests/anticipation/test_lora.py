@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -23,10 +22,10 @@ def trainer(llm, folder, precision="fp32", **options):
     prompter, pool, tokens = PROMPTER, POOL, TOKENS
 
     class Witnessed(LoRAObjective):
-        def forward(self, examples):
+        def forward(self, *examples):
             with torch.no_grad():  # An evaluation between steps must not stop 4-bit learning.
                 self.logits = self.eval().network(input_ids=tokens).logits
-            return LoRAObjective.forward(self.train(), examples)
+            return LoRAObjective.forward(self.train(), *examples)
 
         def save(self, folder):
             super().save(folder)
@@ -109,12 +108,17 @@ def test_saving_memory_does_not_change_the_adapter(tiny, tmp_path, options):
 def test_the_loss_is_on_the_answer_alone(tiny):
     llm = LanguageModel(LocalLLM(model=tiny), "fp32")
     objective = LoRAObjective(LoRASettings(), llm, PROMPTER, POOL)
-    lessons = [objective.example(index, np.random.default_rng(index)) for index in (0, 2)]
+    lessons = [objective.lesson(0, [0, 0]), objective.lesson(2, [0.5, 0.5])]
     expected = []
     for tokens, answer_length in lessons:
         labels = torch.tensor([[-100] * (len(tokens) - answer_length) + tokens[-answer_length:]])
         expected.append(objective.network(input_ids=torch.tensor([tokens]), labels=labels).loss)
-    torch.testing.assert_close(objective(lessons), torch.stack(expected).mean(), atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        objective(torch.tensor([0, 2]), torch.tensor([[0, 0], [0.5, 0.5]])),
+        torch.stack(expected).mean(),
+        atol=1e-4,
+        rtol=0,
+    )
     tokens, answer_length = lessons[0]
     assert (
         llm.tokenizer.decode(tokens[-answer_length:])

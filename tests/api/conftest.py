@@ -17,6 +17,7 @@ QUICK = {
     "forecast.observed": 2,
     "forecast.length": 4,
     "forecast.futures": 2,
+    "compact.max_steps": 60,
     "lora.max_steps": 3,
 }
 

@@ -10,7 +10,7 @@ import torch
 
 import egocast
 from egocast.api.checking import plan_job
-from egocast.recognition.recognizer import load_classifier
+from egocast.recognition.loading import load_classifier
 from egocast.runtime.cluster import connected
 from tests.makers import read_csv, write_epic100
 from tests.recognition import reference

@@ -1,5 +1,6 @@
 """The jobs that forecast: their benchmarks, and what they may not see."""
 
+from egocast.stages.recognition import load_beliefs
 import json
 
 import numpy as np
@@ -42,14 +43,26 @@ def test_the_baselines_give_their_known_distances_on_epic100(shared_data):
     assert len(forecasts(result)) == 6_511
 
 
-def test_future_verbs_beat_a_constant_guess_on_egtea(shared_data):
-    settings = {
-        "dataset.path": shared_data / "egotopo" / "egtea",
-        "past": "labels",
-        "forecaster.kind": "retrieve",
-    }
-    metrics = run("future-verbs", settings).metrics
-    assert metrics["future_verbs/map_freq"] > metrics["future_verbs/map_all"] > 0.52
+@pytest.mark.parametrize(("kind", "least"), [("retrieve", 0.52), ("verbs", 0.7)])
+def test_future_verbs_beat_a_constant_guess_on_egtea(shared_data, kind, least):
+    data = {"dataset.path": shared_data / "egotopo" / "egtea", "past": "labels"}
+    result = run("future-verbs", data | {"forecaster.kind": kind})
+    assert result.metrics["future_verbs/map_freq"] > result.metrics["future_verbs/map_all"] > least
+    assert len(forecasts(result)) == 60
+
+
+def test_each_training_video_is_recognised_by_a_model_that_has_not_seen_it(tmp_path):
+    """The second video's labels are all wrong, so neither model can agree with the other video."""
+    rows = read_csv(write_dataset(tmp_path) / "segments.csv")
+    for row in rows[8:16]:
+        row["noun"] = "other"
+    write_csv(tmp_path / "segments.csv", [list(rows[0]), *(row.values() for row in rows)])
+    settings = QUICK | {"dataset.path": tmp_path, "rescoring.kind": "none", "compact.max_steps": 1}
+    run("forecast", settings)
+    plan = plan_job("forecast", settings)
+    other = plan.data.dataset.taxonomy.nouns.index("other")
+    nouns = load_beliefs(plan["out_of_fold"])[:, 2:].argmax(1)
+    assert (nouns == other).tolist() == [True] * 8 + [False] * 8
 
 
 def test_a_new_pair_of_evaluated_labels_trains_nothing_again(tmp_path):
@@ -160,6 +173,7 @@ def test_labels_and_captions_after_the_cut_change_neither_prompt_nor_forecast(
         "past": "labels",
         "captions.path": tmp_path / "segments.csv",
     }
+    settings |= {"forecaster.kind": "palm", "forecaster.choose": False}
     settings |= {"llm.prompt": "both", "llm.tuned": False, "llm.context": 140}
     results = []
     for ending in ({}, {"noun": "cup", "caption": "something else entirely"}):

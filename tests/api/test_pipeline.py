@@ -15,9 +15,11 @@ from tests.makers import ROUTINE, read_csv, write_csv, write_routine
 
 RECOGNITION = {"scores", "rescoring", "fusion", "pasts"}
 FORECASTS = {"forecasts", "baselines", "evaluation"}
+COMPACT = {"fold_1", "fold_2", "out_of_fold", "compact"}
 EVERYTHING_BUT_FEATURES = (
-    {"mtcn", "action_lm", "exemplars", "windows", "lora", "pipeline"} | RECOGNITION | FORECASTS
+    {"mtcn", "action_lm", "windows", "pipeline"} | COMPACT | RECOGNITION | FORECASTS
 )
+ASKED_AGAIN = {"forecasts", "evaluation", "pipeline"}
 
 
 def pairs(rows):
@@ -110,23 +112,40 @@ def test_the_same_job_reuses_every_stage_wherever_its_data_lies(trained, copy):
     [
         ({"name": "other", "workers": 2}, set()),
         ({"rescoring.weight": 0.3}, {"fusion", "pasts", "pipeline"} | FORECASTS),
-        ({"rescoring.beams": 3}, {"rescoring", "fusion", "pasts", "pipeline"} | FORECASTS),
-        ({"mtcn.beta": 0.5}, {"mtcn", "pipeline"} | RECOGNITION | FORECASTS),
+        ({"rescoring.kind": "beam"}, {"rescoring", "fusion", "pasts", "pipeline"} | FORECASTS),
+        ({"mtcn.beta": 0.5}, {"mtcn", "pipeline"} | COMPACT | RECOGNITION | FORECASTS),
         (
             {"action_lm.epochs": 2},
             {"action_lm", "rescoring", "fusion", "pasts", "pipeline"} | FORECASTS,
         ),
-        ({"exemplars.count": 1}, {"forecasts", "evaluation", "pipeline"}),
         ({"recognizer.clips": "together"}, {"pipeline"} | RECOGNITION | FORECASTS),
-        ({"lora.rank": 4}, {"lora", "forecasts", "evaluation", "pipeline"}),
-        ({"llm.temperature": 0}, {"forecasts", "evaluation", "pipeline"}),
-        ({"features.clips": 3}, {"features", "mtcn", "pipeline"} | RECOGNITION | FORECASTS),
-        ({"seed": 1}, EVERYTHING_BUT_FEATURES - {"exemplars", "windows"}),
+        ({"compact.width": 64}, {"compact"} | ASKED_AGAIN),
+        ({"compact.temperature": 0.5, "forecaster.choose": False}, ASKED_AGAIN),
+        ({"forecaster.kind": "ensemble"}, {"compact_2", "compact_3"} | ASKED_AGAIN),
+        ({"features.clips": 3}, {"features", "mtcn", "pipeline"} | COMPACT | RECOGNITION | FORECASTS),
+        ({"seed": 1}, EVERYTHING_BUT_FEATURES - {"windows"}),
     ],
     ids=str,
 )
 def test_a_setting_reruns_exactly_what_depends_on_it(trained, change, expected):
     assert stale(trained.settings | change) == expected
+
+
+def test_palm_joins_an_ensemble_that_predicts_what_it_was_scored_on(trained, tmp_path):
+    settings = trained.settings | {
+        "name": "pooled",
+        "forecaster": {"kind": "ensemble", "members": "compact,palm,retrieve", "samples": 4},
+        "compact": {"sees": "features", "observed": 3},
+    }
+    result = egocast.run("pipeline", settings, inline=True, quiet=True)
+    table = write_csv(tmp_path / "s.csv", [("start", "stop"), *((at, at + 1) for at in range(4))])
+    video = settings["dataset.path"] / "videos" / "v2.mp4"
+    prediction = egocast.predict("pooled", video, table, quiet=True).to_dict()
+    assert prediction["futures"] == read_forecasts(result.outputs["forecasts"])[-1]["futures"]
+    assert result.metrics["forecast/action_ed"] == 0
+    for change in ({"exemplars.count": 1}, {"llm.temperature": 0}):
+        assert stale(settings | change) == ASKED_AGAIN
+    assert stale(settings | {"lora.rank": 4}) == {"lora"} | ASKED_AGAIN
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ from egocast.core.errors import EgocastError, Problems
 from egocast.core.windows import context_windows
 from egocast.perception.features import Track
 from egocast.planning.job_files import load_job
-from egocast.recognition.action_lm import ActionLMSpec, MaskedLM
+from egocast.recognition.action_lm import ActionLMSpec
+from egocast.recognition.paper_lms import MaskedLM
 from egocast.recognition.checkpoints import Checkpoint
 from egocast.recognition.heads import Heads
 from egocast.recognition.mtcn import MTCN, MTCNSpec

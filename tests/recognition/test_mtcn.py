@@ -70,12 +70,10 @@ def accuracy(folder):
 
 def test_the_loss_is_equation_5():
     objective = untrained(beta=0.7, mixup=0, dropout=0, input_dropout=0, audio_dropout=0)
-    example = objective.example(5, np.random.default_rng(0))
-    model, (verbs, nouns) = objective.model, example.labels.T
-    projected = model.project(
-        {name: each[None, :, None] for name, each in example.features.items()}
-    )
-    output = model(projected, example.present[None])
+    (features, actions), model = video(0), objective.model
+    verbs, nouns = torch.tensor(actions[4:7]).T
+    projected = model.project({name: each.clips[None, 4:7, 1:] for name, each in features.items()})
+    output = model(projected, torch.ones(1, 3, 2, dtype=torch.bool))
     main = cross_entropy(output.logits[0, :3], verbs[1]) + cross_entropy(
         output.logits[0, 3:], nouns[1]
     )
@@ -84,7 +82,9 @@ def test_the_loss_is_equation_5():
         + cross_entropy(tokens[:, 3:], nouns, reduction="sum")
         for tokens in output.token_logits[0, :, :, 0]
     )
-    torch.testing.assert_close(objective([example]), 0.7 * main + 0.3 * auxiliary)
+    torch.testing.assert_close(
+        objective(torch.tensor([5]), torch.full((1, 9), 0.9)), 0.7 * main + 0.3 * auxiliary
+    )
 
 
 def test_masked_audio_is_neither_heard_nor_attended_to():
@@ -101,3 +101,17 @@ def test_masked_audio_is_neither_heard_nor_attended_to():
     assert masked.attention.shape == (5, 2, 2, 3)
     assert masked.attention[:, :, 0].min() > 0
     assert not masked.attention[:, :, 1].any()
+
+
+def test_features_too_large_to_copy_are_read_from_their_videos(monkeypatch):
+    def loss():
+        features, actions = zip(video(0, length=7), video(1, length=9), strict=True)
+        del features[0]["audio"]
+        torch.manual_seed(0)
+        objective = MTCNObjective(MTCNSettings(**SMALL), HEADS, features, actions)
+        chances = torch.rand(16, objective.num_chances)
+        return objective.is_replayable, objective(torch.arange(16), chances).item()
+
+    copied = loss()
+    monkeypatch.setattr("egocast.perception.feature_table.MOST_BYTES_COPIED", 0)
+    assert (copied, loss()) == ((True, copied[1]), (False, copied[1]))

@@ -10,13 +10,16 @@ from egocast.core.actions import Action
 from egocast.core.progress import ignore
 from egocast.core.windows import context_windows
 from egocast.perception.features import Track
-from egocast.recognition.action_lm import ActionLMSpec, MaskedLM, load_action_lm
-from egocast.recognition.action_lm_training import ActionLMObjective, count_ngrams
+from egocast.recognition.action_lm import ActionLMSpec
+from egocast.recognition.copy_lm import CopyLM, CopyLMObjective
 from egocast.recognition.heads import Heads
+from egocast.recognition.loading import load_action_lm
 from egocast.recognition.mtcn import MTCN, MTCNSpec
+from egocast.recognition.paper_lm_training import PaperLMObjective, count_ngrams
+from egocast.recognition.paper_lms import MaskedLM
 from egocast.recognition.recognitions import Recognitions
 from egocast.recognition.recognizer import Recognizer
-from egocast.recognition.rescoring import beam_search, rescore
+from egocast.recognition.rescoring import beam_search, fuse, rescore
 from egocast.recognition.settings import ActionLMSettings, MTCNSettings, RescoringSettings
 from egocast.training.loop import fit
 
@@ -41,19 +44,36 @@ def exhaustive(scores):
     return HEADS.log_probability(scores.expand(len(SEQUENCES), -1, -1), SEQUENCES).sum(1)
 
 
+def answers(model, scores, truth=None, **settings):
+    settings = RescoringSettings(**settings)
+    rated = rescore(model, scores, contexts(len(scores)), settings, "fp32", truth=truth)
+    return fuse(HEADS, scores, rated, settings).ranked[:, 0]
+
+
 def contexts(count):
     return torch.from_numpy(context_windows(range(count), count - 1, size=3, position=1))
 
 
 @pytest.fixture(
-    params=[{"scheduled_sampling": 0.2}, {"kind": "bilstm"}, {"kind": "ngram"}], ids=str
+    scope="module",
+    params=[
+        {},
+        {"kind": "masked", "scheduled_sampling": 0.2},
+        {"kind": "bilstm"},
+        {"kind": "ngram"},
+    ],
+    ids=str,
 )
-def knows_the_routine(request, tmp_path):
-    wanted = spec(**request.param)
+def knows_the_routine(request, tmp_path_factory):
+    wanted, tmp_path = spec(**request.param), tmp_path_factory.mktemp("lm")
     if wanted.settings.kind == "ngram":
         count_ngrams(wanted, [ROUTINE], tmp_path)
     else:
-        objective = partial(ActionLMObjective, wanted, [ROUTINE])
+        objective = partial(
+            CopyLMObjective if wanted.settings.kind == "copy" else PaperLMObjective,
+            wanted,
+            [ROUTINE],
+        )
         fit(objective, tmp_path, ignore, recipe=wanted.settings, seed=0, precision="fp32")
     return load_action_lm(tmp_path)
 
@@ -79,27 +99,65 @@ def test_a_beam_that_holds_everything_finds_the_best_sequence_by_equation_6(weig
         best = (
             weight * model.log_likelihood(SEQUENCES) + (1 - weight) * exhaustive(scores)
         ).argmax()
-        beams = rescore(model, scores, contexts(3), beams=len(SEQUENCES), precision="fp32")
-        assert beams.choose(weight)[1].tolist() == SEQUENCES[best, 1].tolist()
+        found = answers(model, scores, kind="beam", beams=len(SEQUENCES), weight=weight)
+        assert found[1].tolist() == SEQUENCES[best, 1].tolist()
 
 
-def test_rescoring_mends_a_doubtful_action_but_leaves_the_edges(knows_the_routine):
+@pytest.mark.parametrize("network", [MaskedLM, CopyLM])
+def test_a_sequence_is_as_likely_as_its_actions_masked_in_turn(network):
+    model, expected = network(spec()).eval(), 0
+    for place in range(3):
+        places = torch.full((len(SEQUENCES),), place)
+        beliefs = model.believe(model.hide(SEQUENCES, places))
+        expected += model.rate(beliefs, places, SEQUENCES[:, place, None])[:, 0]
+    torch.testing.assert_close(model.log_likelihood(SEQUENCES), expected)
+
+
+def test_a_beam_mends_a_doubtful_action_and_the_posterior_does_at_the_edges_too(knows_the_routine):
     truth = torch.tensor(ROUTINE[:5])
     logits = 6 * torch.cat([torch.eye(2)[truth[:, 0]], torch.eye(3)[truth[:, 1]]], 1)
     logits[[2, 4], 1] = 6.2  # The wrong verb, by a little.
-    beams = rescore(
-        knows_the_routine, HEADS.normalize(logits), contexts(5), beams=10, precision="fp32"
-    )
-    assert (beams.choose(0) == truth).all(1).tolist() == [True, True, False, True, False]
-    assert (beams.choose(0.15) == truth).all(1).tolist() == [True, True, True, True, False]
+
+    def right(**settings):
+        found = answers(knows_the_routine, HEADS.normalize(logits), **settings)
+        return (found == truth).all(1).tolist()
+
+    assert right(weight=0) == [True, True, False, True, False]
+    assert right(kind="beam") == [True, True, True, True, False]
+    # An n-gram model has never seen a hidden neighbour.
+    assert right() == [True] * 4 + [knows_the_routine.spec.settings.kind != "ngram"]
 
 
-def test_true_neighbours_let_the_language_model_answer_alone(knows_the_routine):
+@pytest.mark.parametrize("kind", ["beam", "posterior"])
+def test_true_neighbours_let_the_language_model_answer_alone(knows_the_routine, kind):
     truth = torch.tensor(ROUTINE[:8])
-    beams = rescore(
-        knows_the_routine, random_scores(0, 8), contexts(8), beams=6, precision="fp32", truth=truth
-    )
-    assert beams.choose(1)[1:-1].tolist() == truth[1:-1].tolist()
+    found = answers(knows_the_routine, random_scores(0, 8), truth, kind=kind, beams=6, weight=1)
+    assert found[1:-1].tolist() == truth[1:-1].tolist()
+
+
+def test_posterior_probabilities_stay_probabilities_that_agree():
+    scores, settings = random_scores(0, 8), RescoringSettings()
+    rated = rescore(CopyLM(spec()).eval(), scores, contexts(8), settings, "fp32")
+    fused = fuse(HEADS, scores, rated, settings)
+    expected = (0.4 * rated.language + 0.6 * rated.mtcn).softmax(1).sort(descending=True).values
+    torch.testing.assert_close(fused.probabilities, expected)
+    verbs = torch.zeros(8, 2).scatter_add(1, fused.ranked[..., 0], expected)
+    torch.testing.assert_close(fused.verbs, verbs)
+
+
+@pytest.mark.parametrize(
+    "actions", [None, tuple(Action(v, n) for v in range(2) for n in range(40))]
+)
+def test_the_copy_model_copies_nouns_that_it_never_saw(tmp_path, actions):
+    """Each thing is taken and then put."""
+    nouns = torch.randint(30, (600,), generator=torch.Generator().manual_seed(0)).tolist()
+    wanted = spec().model_copy(update={"heads": Heads(2, 40, actions)})
+    objective = partial(CopyLMObjective, wanted, [[Action(v, n) for n in nouns for v in (0, 1)]])
+    fit(objective, tmp_path, ignore, recipe=wanted.settings, seed=0, precision="fp32")
+    windows = wanted.heads.encode([Action(*pair) for pair in [(0, 35), (1, 35), (0, 38), (1, 38)]])
+    guesses = load_action_lm(tmp_path).guess_targets(windows.unfold(0, 3, 1).mT)
+    assert guesses.actions == [(1, 35), (0, 38)]
+    torch.testing.assert_close(guesses.verbs.sum(1), torch.ones(2))
 
 
 def test_the_answer_ranks_first_and_keeps_its_own_probability():
@@ -110,13 +168,14 @@ def test_the_answer_ranks_first_and_keeps_its_own_probability():
     assert [int(each.argmax()) for each in recognitions.ranking_scores()] == [1, 1, 0]
 
 
+@pytest.mark.parametrize("kind", ["beam", "posterior"])
 @pytest.mark.parametrize("online", [False, True])
-def test_a_past_is_recognised_as_if_the_video_ended_there(online):
+def test_a_past_is_recognised_as_if_the_video_ended_there(online, kind):
     torch.manual_seed(0)
     settings = MTCNSettings(width=32, window=5, online=online, embedding_std=0.01)
     mtcn = MTCN(MTCNSpec(settings=settings, heads=HEADS, feature_widths={"video": 8})).eval()
     language = MaskedLM(spec(window=5).model_copy(update={"target": settings.target})).eval()
-    recognizer = Recognizer(mtcn, language, RescoringSettings(weight=0.5), "fp32")
+    recognizer = Recognizer(mtcn, language, RescoringSettings(kind=kind, weight=0.5), "fp32")
     clips, present = 20 * torch.randn(40, 2, 8), torch.ones(40, dtype=torch.bool)
     pasts = [slice(stop - 8, stop) for stop in range(8, 41)]
 
@@ -124,6 +183,7 @@ def test_a_past_is_recognised_as_if_the_video_ended_there(online):
         {"video": Track(clips, present)}, [range(past.stop) for past in pasts], 8
     )
 
+    recognized = [tuple(each.actions) for each in recognized]
     for past, actions in zip(pasts, recognized, strict=True):
         cut = {"video": Track(clips[: past.stop], present[: past.stop])}
         assert list(actions) == recognizer.recognize(cut, past.stop).actions[past]

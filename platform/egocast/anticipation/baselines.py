@@ -1,17 +1,16 @@
 """The three baselines of PALM's Table 1."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from egocast.anticipation.exemplars import Embed, ExemplarPool
-from egocast.anticipation.forecaster import Forecast, Past
+from egocast.anticipation.forecaster import Past, Samples
 from egocast.core.actions import Taxonomy
-from egocast.core.windows import ForecastSettings
 
 RECENCY = 0.8
 
@@ -20,39 +19,35 @@ RECENCY = 0.8
 class Repeat:
     """Repeats the `last` observed actions for ever."""
 
-    protocol: ForecastSettings
+    length: int
     last: int
 
-    def __call__(self, pasts: Sequence[Past]) -> list[Forecast]:
-        cycles = (itertools.cycle(past.actions[-self.last :]) for past in pasts)
-        return [
-            Forecast(
-                (tuple(itertools.islice(cycle, self.protocol.length)),) * self.protocol.futures
-            )
-            for cycle in cycles
-        ]
+    def __call__(self, pasts: Sequence[Past], count: int) -> list[Samples]:
+        shape = (self.length, 2)
+        cycles = (np.resize(past.actions[-self.last :], shape) for past in pasts)
+        return [Samples(np.broadcast_to(cycle, (count, *shape))) for cycle in cycles]
 
 
 @dataclass(frozen=True)
 class Retrieve:
-    """Gives what followed the K most similar pasts in training."""
+    """Gives what followed the most similar pasts in training."""
 
-    protocol: ForecastSettings
     pool: ExemplarPool
     embed: Embed
 
-    def __call__(self, pasts: Sequence[Past]) -> list[Forecast]:
-        videos = [past.training_video for past in pasts]
-        nearest = self.pool.choose(
-            self.embed(pasts), videos, prompts=self.protocol.futures, count=1, relevance=1
+    def __call__(self, pasts: Sequence[Past], count: int) -> list[Samples]:
+        windows = self.pool.windows
+        pasts = [past.last(windows.observed) for past in pasts]
+        nearest = self.pool.nearest(
+            self.embed(pasts), [past.training_video for past in pasts], count
         )
         # Where its own video is the only one, a past is all that is known.
-        repeated = Repeat(self.protocol, self.protocol.observed)(pasts)
+        repeat = Repeat(windows.length, windows.observed)
         return [
-            Forecast(tuple(self.pool.windows[index].future for (index,) in found))
-            if found[0]
-            else otherwise
-            for found, otherwise in zip(nearest, repeated, strict=True)
+            Samples(windows.futures(np.resize(found, count)))
+            if len(found)
+            else repeat([past], count)[0]
+            for past, found in zip(pasts, nearest, strict=True)
         ]
 
 

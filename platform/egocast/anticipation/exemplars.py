@@ -1,7 +1,7 @@
 """Training windows that a forecast can draw on, and the choice among them."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from egocast.anticipation.forecaster import Past
+from egocast.anticipation.forecaster import Futures, Past
 from egocast.core.actions import Action, Future
 from egocast.core.windows import evenly_spaced
 
@@ -21,6 +21,7 @@ Embed = Callable[[Sequence[Past]], Tensor]
 
 # MMR chooses among this many of the most similar windows, or more if the prompts need them.
 FEWEST_CANDIDATES = 256
+TIES_ALLOWED = 32
 SIMILARITIES_AT_ONCE = 2**25
 
 
@@ -80,8 +81,17 @@ class TrainingWindows:
             actions[self.observed :],
         )
 
+    def futures(self, indices: NDArray[np.int64]) -> Futures:
+        cuts = self.starts.numpy()[indices] + self.observed
+        return np.asarray(self.actions)[cuts[:, None] + np.arange(self.length)]
+
     def pasts(self) -> list[Past]:
-        return [self[index].past for index in range(len(self))]
+        actions = [Action(*pair) for pair in self.actions.tolist()]
+        rows = (slice(start, start + self.observed) for start in self.starts.tolist())
+        return [
+            Past(tuple(actions[own]), tuple(self.captions[own]), video)
+            for own, video in zip(rows, self.videos.tolist(), strict=True)
+        ]
 
 
 @dataclass(frozen=True)
@@ -103,22 +113,41 @@ class ExemplarPool:
 
         No two prompts of a query share a window until the pool runs out.
         """
-        wanted = min(len(self.windows), max(FEWEST_CANDIDATES, 4 * prompts * count))
-        excluded = torch.tensor([-1 if video is None else video for video in excluded_videos])
-        chunk, chosen = max(1, SIMILARITIES_AT_ONCE // len(self.windows)), []
-        for batch, videos in zip(queries.split(chunk), excluded.split(chunk), strict=True):
-            similarity = (batch @ self.embeddings.T).masked_fill_(
-                self.windows.videos == videos[:, None], -torch.inf
-            )
-            for query, values, nearest in zip(batch, *similarity.topk(wanted), strict=True):
-                candidates = nearest[values > -torch.inf].sort().values
-                # Double precision keeps the choice the same whichever queries share a batch.
-                vectors = self.embeddings[candidates].double().numpy()
-                picks = _marginal_relevance(
-                    vectors, query.double().numpy(), prompts, count, relevance
-                )
-                chosen.append(candidates.numpy()[picks].tolist())
+        wanted, chosen = max(FEWEST_CANDIDATES, 4 * prompts * count), []
+        for query, candidates, vectors in self._candidates(queries, excluded_videos, wanted):
+            picks = _marginal_relevance(vectors, query, prompts, count, relevance)
+            chosen.append(candidates[picks].tolist())
         return chosen
+
+    def nearest(
+        self, queries: Tensor, excluded_videos: Sequence[int | None], count: int
+    ) -> list[NDArray[np.int64]]:
+        """Return each query's most similar windows, best first."""
+        found = self._candidates(queries, excluded_videos, count + TIES_ALLOWED)
+        return [
+            candidates[np.argsort(-(vectors @ query).round(9), kind="stable")[:count]]
+            for query, candidates, vectors in found
+        ]
+
+    def _candidates(
+        self, queries: Tensor, excluded_videos: Sequence[int | None], count: int
+    ) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.float64]]]:
+        """Yield each query, its most similar windows in their own order, and their vectors.
+
+        Double precision keeps a choice among them the same whichever queries share a batch.
+        """
+        excluded = torch.tensor([-1 if video is None else video for video in excluded_videos])
+        chunk = max(1, SIMILARITIES_AT_ONCE // len(self.windows))
+        for batch, videos in zip(queries.split(chunk), excluded.split(chunk), strict=True):
+            similarity = batch @ self.embeddings.T
+            if videos.max() >= 0:
+                similarity.masked_fill_(self.windows.videos == videos[:, None], -torch.inf)
+            best = similarity.topk(min(count, len(self.windows)), sorted=False)
+            for query, values, nearest in zip(
+                batch.double().numpy(), *map(Tensor.numpy, best), strict=True
+            ):
+                candidates = np.sort(nearest[values > -np.inf])
+                yield query, candidates, self.embeddings.numpy()[candidates].astype(np.float64)
 
     def draw(
         self, rng: np.random.Generator, excluded_video: int | None, *, prompts: int, count: int

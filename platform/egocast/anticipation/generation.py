@@ -2,6 +2,8 @@
 
 import random
 from collections.abc import Sequence
+from itertools import compress
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,28 +20,39 @@ class LocalCompleter:
 
     @torch.inference_mode()
     def __call__(self, requests: Sequence[Request]) -> list[Completion]:
-        limit = self.grammar.most_tokens
+        limit, device = self.grammar.most_tokens, self.llm.device
+        # A prompt is read once, however many answers it is asked for.
+        numbers: dict[Sequence[str], int] = {}
+        asked = [numbers.setdefault(tuple(each.prompts), len(numbers)) for each in requests]
         prompts, shortened = zip(
-            *(self.llm.fit(each.prompts, answer_tokens=limit) for each in requests), strict=True
+            *(self.llm.fit(forms, answer_tokens=limit) for forms in numbers), strict=True
         )
         answers = [_Answer(self, request.seed) for request in requests]
         inputs, cache = self.llm.pad(prompts), None
+        growing, rows = answers, asked
         for _ in range(limit):
-            output = self.llm.network(**inputs, cache=cache, use_cache=True, logits_to_keep=1)
-            tokens = [
-                answer.extend(logits)
-                for answer, logits in zip(answers, output.logits[:, -1].cpu(), strict=True)
-            ]
-            if all(answer.is_finished for answer in answers):
+            output: Any = self.llm.network(**inputs, cache=cache, use_cache=True, logits_to_keep=1)
+            logits, cache = output.logits[:, -1].cpu(), output.cache
+            for answer, row in zip(growing, rows, strict=True):
+                answer.extend(logits[row])
+            goes_on = [not answer.is_finished for answer in growing]
+            growing, rows = list(compress(growing, goes_on)), list(compress(rows, goes_on))
+            if not growing:
                 break
-            cache, mask = output.cache, inputs["attention_mask"]
+            kept = torch.tensor(rows, device=device)
+            if rows != list(range(len(logits))):
+                cache.reorder_cache(kept)
+            mask, rows = inputs["attention_mask"][kept], list(range(len(rows)))
             inputs = {
-                "input_ids": torch.tensor(tokens, device=mask.device)[:, None],
+                "input_ids": torch.tensor(
+                    [answer.tokens[-1:] for answer in growing], device=device
+                ),
                 "attention_mask": torch.cat([mask, mask[:, -1:]], dim=1),
-                "position_ids": inputs["position_ids"][:, -1:] + 1,
+                "position_ids": inputs["position_ids"][kept, -1:] + 1,
             }
         return [
-            Completion(answer.text, cut) for answer, cut in zip(answers, shortened, strict=True)
+            Completion(answer.text, shortened[number])
+            for answer, number in zip(answers, asked, strict=True)
         ]
 
 
@@ -58,10 +71,7 @@ class _Answer:
     def text(self) -> str:
         return str(self.tokenizer.decode(self.tokens, skip_special_tokens=True))
 
-    def extend(self, logits: Tensor) -> int:
-        """Choose and return the next token. A finished answer repeats its last."""
-        if self.is_finished:
-            return self.tokens[-1]
+    def extend(self, logits: Tensor) -> None:
         if self.decoding.is_constrained:
             self.tokens.append(self.allowed[self._sample(logits[self.allowed])])
             try:
@@ -72,7 +82,6 @@ class _Answer:
             self.tokens.append(self._sample(logits))
             has_ended = self.tokens[-1] == self.tokenizer.eos_token_id or "." in self.text
             self.is_finished = has_ended or self.text.count(",") >= self.decoding.length
-        return self.tokens[-1]
 
     def _sample(self, logits: Tensor) -> int:
         if self.decoding.temperature == 0:

@@ -3,56 +3,35 @@
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Literal
 
 import torch
 from torch import Tensor
 
 from egocast.anticipation.baselines import Repeat, Retrieve, bags_of_labels
+from egocast.anticipation.choosing import Forecaster
+from egocast.anticipation.compact import CompactSampler
 from egocast.anticipation.completion import Completer, Decoding
 from egocast.anticipation.exemplars import Embed, ExemplarPool
-from egocast.anticipation.forecaster import Forecaster, Past
+from egocast.anticipation.forecaster import Past, Sampler
 from egocast.anticipation.generation import LocalCompleter
-from egocast.anticipation.llm import LanguageModel, LocalLLM
+from egocast.anticipation.llm import LanguageModel
 from egocast.anticipation.palm import PALM
 from egocast.anticipation.prompts import Prompter
 from egocast.anticipation.server import ServedLLM, ServerCompleter
-from egocast.anticipation.settings import Content, ExemplarSettings
+from egocast.anticipation.specs import (
+    CompactSamplerSpec,
+    ForecasterSpec,
+    RepeatSpec,
+    RetrieveSpec,
+    SamplerSpec,
+    members,
+)
 from egocast.anticipation.wording import Wording
 from egocast.core.actions import Taxonomy
-from egocast.core.settings import Precision, Settings
+from egocast.core.settings import Precision
 from egocast.core.windows import ForecastSettings
 from egocast.perception.text import TextEncoder
 from egocast.storage.pretrained import Pretrained
-
-
-class TextSimilarity(Settings):
-    model: Pretrained
-    content: Content
-
-
-class RepeatSpec(Settings):
-    kind: Literal["last", "repeat"]
-
-
-class RetrieveSpec(Settings):
-    kind: Literal["retrieve"] = "retrieve"
-    similarity: TextSimilarity | None = None
-    """None compares bags of labels."""
-
-
-class PALMSpec(Settings):
-    kind: Literal["palm"] = "palm"
-    similarity: TextSimilarity
-    exemplars: ExemplarSettings
-    llm: LocalLLM | ServedLLM
-    is_constrained: bool
-    temperature: float
-    batch_size: int
-    seed: int
-
-
-ForecasterSpec = RepeatSpec | RetrieveSpec | PALMSpec
 
 
 def load_forecaster(
@@ -63,15 +42,37 @@ def load_forecaster(
     precision: Precision,
 ) -> Forecaster:
     """`parts` names the folders that the forecaster needs, by the stages that made them."""
+    specs = members(spec)
+    # With no choice to make, the members take turns to give the K futures.
+    turns = (len(range(at, protocol.futures, len(specs))) for at in range(len(specs)))
+    samplers = [
+        (_load_sampler(own, parts, taxonomy, protocol, precision), own.samples or turn)
+        for own, turn in zip(specs, turns, strict=True)
+        if own.samples or turn
+    ]
+    return Forecaster(samplers, protocol.futures, chooses=any(own.samples for own in specs))
+
+
+def _load_sampler(
+    spec: SamplerSpec,
+    parts: Mapping[str, Path],
+    taxonomy: Taxonomy,
+    protocol: ForecastSettings,
+    precision: Precision,
+) -> Sampler:
     if isinstance(spec, RepeatSpec):
-        return Repeat(protocol, last=1 if spec.kind == "last" else protocol.observed)
-    pool, wording = ExemplarPool.load(parts["exemplars"]), Wording(taxonomy)
+        return Repeat(protocol.length, last=1 if spec.kind == "last" else protocol.observed)
+    if isinstance(spec, CompactSamplerSpec):
+        return CompactSampler(parts[spec.part], spec.temperature, spec.seed)
     if spec.similarity is None:
-        return Retrieve(protocol, pool, partial(bags_of_labels, taxonomy))
+        pool = ExemplarPool.load(parts.get("windows") or parts["exemplars"])
+        return Retrieve(pool, partial(bags_of_labels, taxonomy))
+    pool, wording = ExemplarPool.load(parts["exemplars"]), Wording(taxonomy)
     prompter = Prompter(wording, spec.similarity.content, protocol.length)
     embed = _text_embedding(spec.similarity.model, prompter)
     if isinstance(spec, RetrieveSpec):
-        return Retrieve(protocol, pool, embed)
+        return Retrieve(pool, embed)
+
     decoding = Decoding(wording, protocol.length, spec.is_constrained, spec.temperature)
     complete: Completer
     if isinstance(spec.llm, ServedLLM):

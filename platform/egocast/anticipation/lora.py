@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -13,7 +12,7 @@ from egocast.anticipation.exemplars import ExemplarPool
 from egocast.anticipation.llm import LanguageModel, import_peft
 from egocast.anticipation.prompts import Prompter
 from egocast.anticipation.settings import LoRASettings
-from egocast.training.loop import Objective
+from egocast.training.objective import Objective
 
 # Training draws one of this many sets of exemplars, as a forecast's K prompts do.
 EXEMPLAR_SETS = 5
@@ -25,13 +24,13 @@ class Lesson(NamedTuple):
     answer_length: int
 
 
-class LoRAObjective(Objective[Lesson]):
+class LoRAObjective(Objective):
     def __init__(
         self, settings: LoRASettings, llm: LanguageModel, prompter: Prompter, pool: ExemplarPool
     ) -> None:
         super().__init__()
         self.settings, self.llm, self.prompter, self.pool = settings, llm, prompter, pool
-        self.num_examples, self.has_shortened = len(pool.windows), False
+        self.num_examples, self.num_chances, self.has_shortened = len(pool.windows), 2, False
         if settings.gradient_checkpointing:
             # ZeRO-3 frees a layer's weights after use, which only the reentrant kind allows.
             llm.network.activation_checkpointing_enable(
@@ -47,14 +46,14 @@ class LoRAObjective(Objective[Lesson]):
         )
         self.network = peft.get_peft_model(llm.network, config)
 
-    def example(self, index: int, rng: np.random.Generator) -> Lesson:
+    def lesson(self, index: int, chances: Sequence[float]) -> Lesson:
         windows, most = self.pool.windows, self.settings.exemplars
         past, future = windows[index]
         (sets,) = self.pool.choose(
             self.pool.embeddings[index, None],
             [past.training_video],
-            prompts=1 + int(rng.integers(EXEMPLAR_SETS)),
-            count=int(rng.integers(min(1, most), most + 1)),
+            prompts=1 + int(chances[0] * EXEMPLAR_SETS),
+            count=min(most, 1 + int(chances[1] * most)),
             relevance=RELEVANCE,
         )
         answer = [
@@ -71,7 +70,8 @@ class LoRAObjective(Objective[Lesson]):
             "Some training prompts lost exemplars to fit the context." if self.has_shortened else ""
         )
 
-    def forward(self, examples: Sequence[Lesson]) -> Tensor:
+    def forward(self, indices: Tensor, chances: Tensor) -> Tensor:
+        examples = list(map(self.lesson, indices.tolist(), chances.tolist()))
         inputs = self.llm.pad([example.tokens for example in examples])
         longest = max(example.answer_length for example in examples)
         logits = self.network(**inputs, use_cache=False, logits_to_keep=longest + 1).logits

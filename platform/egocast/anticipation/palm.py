@@ -7,7 +7,7 @@ import numpy as np
 
 from egocast.anticipation.completion import Completer, Request
 from egocast.anticipation.exemplars import Embed, ExemplarPool
-from egocast.anticipation.forecaster import Forecast, Past
+from egocast.anticipation.forecaster import Past, Samples
 from egocast.anticipation.parsing import AnswerParser
 from egocast.anticipation.prompts import Prompter
 from egocast.anticipation.settings import ExemplarSettings
@@ -15,51 +15,53 @@ from egocast.anticipation.settings import ExemplarSettings
 
 @dataclass(frozen=True)
 class PALM:
-    """Asks a language model K times, each time with other exemplars."""
+    """Asks a language model with K prompts, each of which has other exemplars."""
 
     prompter: Prompter
     pool: ExemplarPool
     embed: Embed
     exemplars: ExemplarSettings
     complete: Completer
-    futures: int
+    prompts: int
+    """K. When more futures are asked for, each prompt is answered several times."""
     seed: int
 
-    def __call__(self, pasts: Sequence[Past]) -> list[Forecast]:
-        completions = iter(
-            self.complete([request for past in pasts for request in self.requests(past)])
+    def __call__(self, pasts: Sequence[Past], count: int) -> list[Samples]:
+        pasts = [past.last(self.pool.windows.observed) for past in pasts]
+        requests = [request for past in pasts for request in self.requests(past, count)]
+        completions, parse, samples = (
+            iter(self.complete(requests)),
+            AnswerParser(self.prompter.wording),
+            [],
         )
-        parse, forecasts = AnswerParser(self.prompter.wording), []
         for past in pasts:
-            own = [next(completions) for _ in range(self.futures)]
+            own = [next(completions) for _ in range(count)]
             parsed = [
                 parse(each.text, last_observed=past.actions[-1], length=self.prompter.length)
                 for each in own
             ]
             futures, repaired = zip(*parsed, strict=True)
-            forecasts.append(Forecast(futures, sum(repaired), sum(each.shortened for each in own)))
-        return forecasts
+            shortened = sum(each.shortened for each in own[: self.prompts])
+            samples.append(Samples(np.array(futures), sum(repaired), shortened))
+        return samples
 
-    def requests(self, past: Past) -> list[Request]:
-        """Return a past's K prompts."""
+    def requests(self, past: Past, count: int) -> list[Request]:
         settings, seed, video = self.exemplars, past.seed(self.seed), past.training_video
         if settings.strategy == "random" or not settings.count:
             chosen = self.pool.draw(
-                np.random.default_rng(seed), video, prompts=self.futures, count=settings.count
+                np.random.default_rng(seed), video, prompts=self.prompts, count=settings.count
             )
         else:
             relevance = settings.relevance if settings.strategy == "mmr" else 1
             (chosen,) = self.pool.choose(
                 self.embed([past]),
                 [video],
-                prompts=self.futures,
+                prompts=self.prompts,
                 count=settings.count,
                 relevance=relevance,
             )
-        return [
-            Request(
-                self.prompter.prompts([self.pool.windows[index] for index in indices], past),
-                seed + number,
-            )
-            for number, indices in enumerate(chosen)
+        prompts = [
+            self.prompter.prompts([self.pool.windows[index] for index in indices], past)
+            for indices in chosen
         ]
+        return [Request(prompts[number % self.prompts], seed + number) for number in range(count)]

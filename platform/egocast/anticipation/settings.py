@@ -1,8 +1,9 @@
 """Settings of the forecasters. Defaults suit a laptop."""
 
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
+    Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
@@ -11,17 +12,57 @@ from pydantic import (
     model_validator,
 )
 
-from egocast.core.settings import Dropout, Fraction, Settings
+from egocast.core.settings import CommaSeparated, Dropout, Fraction, Settings
 from egocast.training.recipe import Recipe, Strategy
 
 Content = Literal["actions", "captions", "both"]
 Quantization = Literal["none", "8bit", "4bit"]
+Member = Literal["compact", "palm", "retrieve"]
+
+USUAL_SAMPLES = {"compact": 256, "retrieve": 128, "palm": 20}
 
 
 class ForecasterSettings(Settings):
-    kind: Literal["palm", "last", "repeat", "retrieve"] = "palm"
+    kind: Literal["compact", "palm", "ensemble", "retrieve", "last", "repeat", "verbs"] = "compact"
+    """`verbs` gives each verb's probability instead of futures, for the `future-verbs` job."""
+    choose: bool = True
+    """Sample many futures and choose K that cover them. Otherwise K are sampled, as in PALM."""
+    samples: int | None = Field(None, ge=1, le=4096)
+    """How many to choose from. Unset, 256 of `compact`, 128 of `retrieve` and 20 of `palm`."""
+    members: Annotated[tuple[Member, ...], CommaSeparated] = Field(("compact",) * 3, min_length=1)
+    """Whose samples `ensemble` pools. Each `compact` is trained from a seed of its own."""
     retrieve_by: Literal["labels", "text"] = "labels"
     """How `retrieve` compares pasts: as bags of labels, or with `exemplars.model` as PALM does."""
+    told_share: bool = False
+    """Tell `verbs` R, the share of the video that it has seen, and so how much is left."""
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return self.members if self.kind == "ensemble" else (self.kind,)
+
+    def samples_of(self, kind: Member) -> int | None:
+        return (self.samples or USUAL_SAMPLES[kind]) if self.choose else None
+
+
+class CompactSettings(Recipe):
+    """An example is a run of P + Z actions, and an epoch has enough to cover the videos once."""
+
+    USUAL_EPOCHS: ClassVar[int] = 45
+    FEWEST_STEPS: ClassVar[int] = 300
+
+    learning_rate: PositiveFloat = 6e-3
+    weight_decay: NonNegativeFloat = 0.5
+    width: PositiveInt = 128
+    dropout: Dropout = 0.2
+    noun_dropout: Dropout = 0.15
+    """The share of training actions whose noun it may copy but is not shown."""
+    observed: PositiveInt | None = None
+    """How many past actions it sees. More than `forecast.observed` departs from the benchmark."""
+    sees: Literal["probabilities", "features", "labels"] = "probabilities"
+    """What it takes of a recognised action. `features` adds the video's to the probabilities."""
+    folds: PositiveInt = 2
+    """It learns from recognisers that each miss one fold of videos. With 1, from true labels."""
+    temperature: PositiveFloat = 0.8
 
 
 class ExemplarSettings(Settings):

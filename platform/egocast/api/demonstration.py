@@ -11,7 +11,7 @@ from egocast.datasets import synthetic
 from egocast.pipeline.prediction import Prediction
 from egocast.storage.artifacts import Store
 
-SETTINGS = {"name": "demo", "lora.epochs": 1}
+SETTINGS = {"name": "demo"}
 
 
 @dataclass(frozen=True)

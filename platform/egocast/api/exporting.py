@@ -26,7 +26,7 @@ from egocast.storage.artifacts import Store
 
 Format = Literal["epic100", "ego4d"]
 GOALS = {"epic100": "mtcn", "ego4d": "forecast"}
-TRAINED = ("mtcn", "voting", "retrieval", "action_lm", "lora")
+TRAINED = ("mtcn", "voting", "retrieval", "action_lm", "lora", "compact")
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,8 @@ def export(
         for each in recordings
         for cut in plan.job.forecast.cuts(len(each.segments))
     ]
-    (forecasts,) = load_forecasts(plan["forecasts"]).values()
-    write_ego4d_submission(path, keys, [forecast.futures for forecast in forecasts])
+    (forecasts,) = load_forecasts(plan["forecasts"])[0].values()
+    write_ego4d_submission(path, keys, forecasts)
     return ExportResult(path, len(keys), {}, run_id)
 
 

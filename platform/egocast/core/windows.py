@@ -1,7 +1,5 @@
 """Windows over a video's ordered segments."""
 
-from collections.abc import Sequence, Sized
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import PositiveInt
@@ -63,10 +61,3 @@ def evenly_spaced(count: int, most: int | None) -> list[int]:
     """Return `most` of the numbers below `count`, or all of them."""
     most = min(count, most or count)
     return [index * count // most for index in range(most)]
-
-
-def all_segments(videos: Sequence[Sized]) -> list[tuple[int, int]]:
-    """Return the video and place of every segment."""
-    return [
-        (video, place) for video, segments in enumerate(videos) for place in range(len(segments))
-    ]

@@ -1,13 +1,15 @@
 """The metrics of recognitions and of forecasts, all as fractions."""
 
-from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from rapidfuzz.distance import DamerauLevenshtein, Levenshtein
+from rapidfuzz.process import cpdist
 from torch import Tensor
 
+from egocast.anticipation.choosing import as_texts
 from egocast.core.actions import Action, Future
 from egocast.datasets.dataset import Subsets
 from egocast.evaluation.tables import PARTS
@@ -44,29 +46,48 @@ def accuracies(
     return {name: float(value) for name, value in metrics.items()}
 
 
-def edit_distances(
-    forecasts: Sequence[Sequence[Future]], truths: Sequence[Future]
-) -> dict[str, float]:
-    """Return the mean distance per action of each forecast's closest future.
+def accuracies_apart(recognitions: Recognitions, truth: Sequence[Action]) -> dict[str, float]:
+    """Return top-1 with the verb and the noun each chosen by itself, as in MTCN's Table 2."""
+    chosen = np.stack([recognitions.verbs.argmax(1), recognitions.nouns.argmax(1)], 1)
+    hits = chosen == np.array(truth)
+    shares = (*hits.mean(0), hits.all(1).mean())
+    return {f"apart/{part}_top1": float(share) for part, share in zip(PARTS, shares, strict=True)}
+
+
+def edit_distances(forecasts: ArrayLike, truths: ArrayLike) -> dict[str, float]:
+    """Return the mean distance per action of each of (n, K, Z, 2) forecasts' closest future.
 
     As in Ego4D's scorer, `ed` is Levenshtein's, and the closest is taken separately for verbs,
     nouns and actions. `damerau`, which the papers name, counts a swap of neighbours as one edit.
     """
-    totals: Counter[str] = Counter()
-    for futures, truth in zip(forecasts, truths, strict=True):
-        for part in PARTS:
-            wanted, given = (
-                _symbols(truth, part),
-                [_symbols(future, part) for future in set(futures)],
-            )
-            for name, measure in (("ed", Levenshtein), ("damerau", DamerauLevenshtein)):
-                totals[f"{part}_{name}"] += min(measure.distance(each, wanted) for each in given)
-    return {name: total / sum(map(len, truths)) for name, total in totals.items()}
+    metrics = {}
+    for part in PARTS:
+        plain = future_distances(forecasts, truths, part)
+        metrics[f"{part}_ed"] = plain.min(1).mean()
+        metrics[f"first/{part}_ed"] = plain[:, 0].mean()
+        swapping = future_distances(forecasts, truths, part, DamerauLevenshtein.distance)
+        metrics[f"{part}_damerau"] = swapping.min(1).mean()
+    return {name: float(value) for name, value in metrics.items()}
 
 
-def verb_shares(forecasts: Sequence[Sequence[Future]], num_verbs: int) -> NDArray[np.float64]:
+def future_distances(
+    forecasts: ArrayLike, truths: ArrayLike, part: str, measure: Any = Levenshtein.distance
+) -> NDArray[np.float64]:
+    """Return the (n, K) distance per action of each future from its (n, Z, 2) truth."""
+    given, wanted = _symbols(forecasts, part), _symbols(truths, part)
+    count, futures, length = given.shape
+    # Only equality with the truth matters, so a symbol is named by its first place there.
+    both = np.concatenate([wanted, given.reshape(count, -1)], 1)
+    matches = both[..., None] == wanted[:, None]
+    places = np.where(matches.any(-1), matches.argmax(-1), length).reshape(count, -1, length)
+    texts = np.array(as_texts(places.reshape(-1, length)), object).reshape(count, -1)
+    distances = cpdist(texts[:, 1:].ravel(), texts[:, 0].repeat(futures), scorer=measure)
+    return np.asarray(distances.reshape(count, futures) / length)
+
+
+def verb_shares(forecasts: ArrayLike, num_verbs: int) -> NDArray[np.float64]:
     """Return (forecasts, verbs): how often each verb is among a forecast's actions."""
-    verbs = (np.array(futures)[..., 0].ravel() for futures in forecasts)
+    verbs = (each.ravel() for each in _symbols(forecasts, "verb"))
     return np.stack([np.bincount(each, minlength=num_verbs) / len(each) for each in verbs])
 
 
@@ -94,8 +115,9 @@ def _top5(scores: Tensor) -> NDArray[np.int64]:
     return scores.topk(min(5, scores.shape[1])).indices.numpy()
 
 
-def _symbols(actions: Sequence[Action], part: str) -> list[int]:
-    if part == "action":
-        return [verb_id << 24 | noun_id for verb_id, noun_id in actions]
-    column = PARTS.index(part)
-    return [action[column] for action in actions]
+def _symbols(actions: ArrayLike, part: str) -> NDArray[np.int64]:
+    """Turn (..., 2) ids into one number for each verb, noun or action."""
+    pairs = np.asarray(actions, np.int64)
+    return (
+        pairs[..., 0] << 32 | pairs[..., 1] if part == "action" else pairs[..., PARTS.index(part)]
+    )

@@ -3,14 +3,14 @@
 import csv
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic_core import to_json
 
-from egocast.core.actions import Future, Taxonomy
+from egocast.core.actions import Taxonomy
 from egocast.recognition.recognitions import Recognitions
 
 # A dash before a plain word, as in a YouTube id, can compute nothing.
@@ -49,13 +49,26 @@ def write_scores(path: Path, recognitions: Recognitions, taxonomy: Taxonomy) -> 
 
 
 def write_forecasts(
-    path: Path, cuts: Iterable[Cut], forecasts: Iterable[Sequence[Future]], taxonomy: Taxonomy
+    path: Path, cuts: Iterable[Cut], forecasts: NDArray[np.integer], taxonomy: Taxonomy
 ) -> None:
-    names = cache(taxonomy.names)
-    with path.open("w", encoding="utf-8") as file:
-        for cut, futures in zip(cuts, forecasts, strict=True):
-            named = [list(map(names, future)) for future in futures]
-            file.write(to_json(cut._asdict() | {"futures": named}).decode() + "\n")
+    """Write (forecasts, K, Z, 2) ids as names."""
+    verbs = np.array([b'{"verb":%b,' % to_json(name) for name in taxonomy.verbs], object)
+    nouns = np.array([b'"noun":%b}' % to_json(name) for name in taxonomy.nouns], object)
+    with path.open("wb") as file:
+        for cut, ids in zip(cuts, forecasts, strict=True):
+            futures = b"],[".join(
+                map(b",".join, (verbs[ids[..., 0]] + nouns[ids[..., 1]]).tolist())
+            )
+            file.write(b'%b,"futures":[[%b]]}\n' % (to_json(cut._asdict())[:-1], futures))
+
+
+def write_verbs(
+    path: Path, cuts: Iterable[Cut], probabilities: NDArray[np.floating], taxonomy: Taxonomy
+) -> None:
+    with path.open("wb") as file:
+        for cut, row in zip(cuts, probabilities.tolist(), strict=True):
+            verbs = dict(zip(taxonomy.verbs, row, strict=True))
+            file.write(to_json(cut._asdict() | {"verbs": verbs}) + b"\n")
 
 
 def _as_text(cell: str) -> str:

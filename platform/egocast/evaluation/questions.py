@@ -16,6 +16,8 @@ LAST_GLIMPSE_SECONDS = 0.02
 class Question(NamedTuple):
     seen: Sequence[int]
     future: Sequence[int]
+    share: float | None = None
+    """R, where a video is cut by its length."""
 
     def horizon_seconds(self, recording: Recording) -> float:
         """Return when the first future action starts."""
@@ -31,16 +33,18 @@ def window_questions(recording: Recording, protocol: ForecastSettings) -> list[Q
     ]
 
 
-def future_verb_questions(recording: Recording) -> list[Question]:
+def future_verb_questions(
+    recording: Recording, shares: Sequence[float] = SHARES_OBSERVED
+) -> list[Question]:
     """EGO-TOPO's protocol: the video is cut at 25%, 50% and 75% of its length."""
     spans, rate, questions = recording.spans, recording.frame_rate, []
     duration = recording.duration_seconds or max(stop for _, stop in spans)
-    for share in SHARES_OBSERVED:
+    for share in shares:
         cut = int(share * round(duration * rate)) / rate if rate else share * duration
         seen = [index for index, (_, stop) in enumerate(spans) if stop <= cut]
         future = [index for index, (start, _) in enumerate(spans) if start > cut]
         if min(len(seen), len(future)) >= FEWEST_SEGMENTS:
-            questions.append(Question(seen, future))
+            questions.append(Question(seen, future, share))
     return questions
 
 

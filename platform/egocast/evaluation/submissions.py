@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 
-from egocast.core.actions import Future
 from egocast.core.errors import EgocastError, Problems, some
 from egocast.recognition.recognitions import Recognitions
 
@@ -59,11 +59,8 @@ def write_epic100_submission(
         archive.writestr("test.json", json.dumps(submission))
 
 
-def write_ego4d_submission(
-    path: Path, keys: Sequence[str], forecasts: Sequence[Sequence[Future]]
-) -> None:
+def write_ego4d_submission(path: Path, keys: Sequence[str], ids: NDArray[np.integer]) -> None:
     """Write the JSON, once it is sure to hold each of the split's `keys` once, with K × Z ids."""
-    ids = np.array(forecasts)
     if ids.shape[:3] != (len(set(keys)), *EGO4D_FUTURES):
         raise EgocastError(
             f"A submission needs {EGO4D_FUTURES} futures and actions for each of "

@@ -7,8 +7,10 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from egocast.anticipation.forecaster import Forecaster, Past
-from egocast.anticipation.loading import ForecasterSpec, load_forecaster
+from egocast.anticipation.choosing import Forecaster
+from egocast.anticipation.forecaster import Past
+from egocast.anticipation.loading import load_forecaster
+from egocast.anticipation.specs import ForecasterSpec
 from egocast.core.actions import Taxonomy
 from egocast.core.compute import current_device, resolve_precision, steady_precision
 from egocast.core.errors import EgocastError
@@ -107,13 +109,17 @@ class Pipeline:
             if self.captioner
             else []
         )
-        return Prediction(
-            actions, self.forecast(Past(tuple(recognitions.actions[recent]), tuple(captions)))
+        past = Past(
+            tuple(recognitions.actions),
+            tuple(captions),
+            beliefs=recognitions.beliefs.numpy(),
+            features=features["video"].clips.mean(1).numpy() if "video" in features else None,
         )
+        return Prediction(actions, self.forecast(past))
 
     def forecast(self, past: Past) -> list[list[NamedAction]]:
         (forecast,) = self.forecaster([past])
         return [
             [NamedAction(**self.spec.taxonomy.names(each)) for each in future]
-            for future in forecast.futures
+            for future in forecast.actions
         ]

@@ -1,28 +1,31 @@
-"""Planning the stages that forecast."""
+"""Planning the stages that prepare a forecaster."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from egocast.anticipation.compact import CompactSpec
 from egocast.anticipation.llm import LocalLLM
-from egocast.anticipation.loading import (
+from egocast.anticipation.server import ServedLLM, find_served_model
+from egocast.anticipation.settings import CompactSettings
+from egocast.anticipation.specs import (
+    CompactSamplerSpec,
+    EnsembleSpec,
     ForecasterSpec,
     PALMSpec,
     RepeatSpec,
     RetrieveSpec,
+    SamplerSpec,
     TextSimilarity,
 )
-from egocast.anticipation.server import ServedLLM, find_served_model
-from egocast.core.compute import steady_precision
 from egocast.core.errors import EgocastError
-from egocast.evaluation.outputs import Cut
-from egocast.evaluation.questions import overlaps_future
-from egocast.planning.observation import choose_questions, plan_queries
 from egocast.planning.plan import Plan
-from egocast.planning.recognition import PlannedRecognizer
-from egocast.stages import anticipation, forecasting
+from egocast.planning.recognition import PlannedRecognizer, plan_out_of_fold
+from egocast.stages import anticipation
 from egocast.stages.captions import StoredCaptions
-from egocast.stages.results import ForecastTest
 from egocast.storage.artifacts import Artifact
+
+# Between the seeds of an ensemble's members, so that no other job's members have the same.
+SEED_STEP = 1_000_003
 
 
 @dataclass(frozen=True)
@@ -31,19 +34,104 @@ class PlannedForecaster:
     parts: dict[str, Artifact]
 
 
-def plan_forecaster(plan: Plan, captions: Sequence[StoredCaptions]) -> PlannedForecaster:
-    job, kind, taxonomy = plan.job, plan.job.forecaster.kind, plan.data.dataset.taxonomy
-    if kind == "last" or kind == "repeat":
-        return PlannedForecaster(RepeatSpec(kind=kind), {})
-    if not _has_training_windows(plan):
-        longest = max(len(recording.segments) for recording in plan.data.train)
-        raise EgocastError(
-            f"forecaster.kind is {kind!r}, which learns from runs of {job.forecast.observed} + "
-            f"{job.forecast.length} segments, but the longest training video has {longest}; "
-            "lower forecast.observed and forecast.length, or set forecaster.kind=repeat."
+def plan_forecaster(
+    plan: Plan, recognizer: PlannedRecognizer | None, captions: Sequence[StoredCaptions]
+) -> PlannedForecaster:
+    settings, parts = plan.job.forecaster, dict[str, Artifact]()
+    if settings.kind == "last" or settings.kind == "repeat":
+        return PlannedForecaster(RepeatSpec(kind=settings.kind), parts)
+    if set(settings.kinds) != {"compact"}:
+        _require_training_windows(plan)
+    similarity = _plan_exemplars(plan, captions, parts) if plan.job.needs_text else None
+    samplers: list[SamplerSpec] = []
+    for number, kind in enumerate(settings.kinds):
+        if kind == "compact":
+            samplers.append(
+                _plan_compact(plan, recognizer, settings.kinds[:number].count(kind), parts)
+            )
+        elif kind == "palm" and similarity:
+            samplers.append(_plan_palm(plan, similarity, parts))
+        else:
+            by_text = settings.retrieve_by == "text"
+            parts |= {} if by_text else {"windows": plan_windows(plan)}
+            samples = settings.samples_of("retrieve")
+            samplers.append(
+                RetrieveSpec(similarity=similarity if by_text else None, samples=samples)
+            )
+    spec = EnsembleSpec(members=tuple(samplers)) if settings.kind == "ensemble" else samplers[0]
+    return PlannedForecaster(spec, parts)
+
+
+def has_training_windows(plan: Plan) -> bool:
+    needed = plan.job.forecast.observed + plan.job.forecast.length
+    return any(len(recording.segments) >= needed for recording in plan.data.train)
+
+
+def plan_windows(plan: Plan) -> Artifact:
+    return plan.add(
+        anticipation.index_windows(
+            plan.store,
+            taxonomy=plan.data.dataset.taxonomy,
+            actions=plan.data.train_actions,
+            observed=plan.job.forecast.observed,
+            length=plan.job.forecast.length,
         )
-    if not job.needs_text:
-        return PlannedForecaster(RetrieveSpec(), {"exemplars": _plan_windows(plan)})
+    )
+
+
+def _require_training_windows(plan: Plan) -> None:
+    if not has_training_windows(plan):
+        job, longest = plan.job, max(len(recording.segments) for recording in plan.data.train)
+        raise EgocastError(
+            f"forecaster.kind is {job.forecaster.kind!r}, "
+            f"which learns from runs of {job.forecast.observed} + {job.forecast.length} segments, "
+            f"but the longest training video has {longest}; "
+            "lower forecast.observed and forecast.length, or set forecaster.kind=compact."
+        )
+
+
+def _plan_compact(
+    plan: Plan, recognizer: PlannedRecognizer | None, earlier: int, parts: dict[str, Artifact]
+) -> CompactSamplerSpec:
+    """`earlier` counts the compact models that the forecaster has already."""
+    job, settings, taxonomy = plan.job, plan.job.compact, plan.data.dataset.taxonomy
+    # A checkpoint leaves no training features to recognise.
+    features = recognizer.features.train if recognizer else []
+    folds, recognitions = min(settings.folds, len(features)), None
+    if recognizer and folds > 1:
+        recognitions = plan_out_of_fold(plan, recognizer.features, folds)
+    if (settings.observed or 0) > job.forecast.observed and not earlier:
+        plan.notes.append(
+            f"The forecaster sees {settings.observed} actions, "
+            f"so its figures cannot be compared with those from {job.forecast.observed}."
+        )
+    spec = CompactSpec(
+        settings=settings.model_copy(update={"temperature": CompactSettings().temperature}),
+        num_verbs=len(taxonomy.verbs),
+        num_nouns=len(taxonomy.nouns),
+        observed=settings.observed or job.forecast.observed,
+        length=job.forecast.length,
+    )
+    name, seed = f"compact_{earlier + 1}" if earlier else "compact", job.seed + earlier * SEED_STEP
+    stage = anticipation.train_compact(
+        plan.store,
+        spec=spec,
+        actions=plan.data.train_actions,
+        recognitions=recognitions,
+        features=features if recognitions and settings.sees == "features" else [],
+        seed=seed,
+    )
+    parts[name] = plan.add(replace(stage, name=name))
+    samples = job.forecaster.samples_of("compact")
+    return CompactSamplerSpec(
+        part=name, temperature=settings.temperature, seed=seed, samples=samples
+    )
+
+
+def _plan_exemplars(
+    plan: Plan, captions: Sequence[StoredCaptions], parts: dict[str, Artifact]
+) -> TextSimilarity:
+    job, taxonomy = plan.job, plan.data.dataset.taxonomy
     if job.dataset.kind == "egotopo" and taxonomy.verbs[0] == "0":
         plan.notes.append("The classes have numbers for names; dataset.classes gives them words.")
     similarity = TextSimilarity(model=plan.models["exemplars.model"], content=job.llm.prompt)
@@ -58,15 +146,11 @@ def plan_forecaster(plan: Plan, captions: Sequence[StoredCaptions]) -> PlannedFo
         most=job.exemplars.max_windows,
         precision=plan.precision,
     )
-    parts = {"exemplars": plan.add(exemplars)}
-    if kind == "retrieve":
-        return PlannedForecaster(RetrieveSpec(similarity=similarity), parts)
-    return _plan_palm(plan, similarity, parts)
+    parts["exemplars"] = plan.add(exemplars)
+    return similarity
 
 
-def _plan_palm(
-    plan: Plan, similarity: TextSimilarity, parts: dict[str, Artifact]
-) -> PlannedForecaster:
+def _plan_palm(plan: Plan, similarity: TextSimilarity, parts: dict[str, Artifact]) -> PALMSpec:
     job, settings = plan.job, plan.job.llm
     llm: LocalLLM | ServedLLM
     if settings.url:
@@ -88,8 +172,8 @@ def _plan_palm(
                 seed=job.seed,
                 precision=plan.precision,
             )
-            parts = parts | {"lora": plan.add(lora)}
-    spec = PALMSpec(
+            parts["lora"] = plan.add(lora)
+    return PALMSpec(
         similarity=similarity,
         exemplars=job.exemplars,
         llm=llm,
@@ -98,71 +182,5 @@ def _plan_palm(
         # 8-bit arithmetic finds its outliers across a batch, so one past would sway another.
         batch_size=1 if settings.quantization == "8bit" else settings.batch_size,
         seed=job.seed,
-    )
-    return PlannedForecaster(spec, parts)
-
-
-def plan_forecast_test(
-    plan: Plan,
-    recognizer: PlannedRecognizer | None,
-    forecaster: PlannedForecaster,
-    captions: Sequence[StoredCaptions],
-) -> ForecastTest | None:
-    """Return None if no evaluated video is long enough to be asked anything."""
-    job, store, asked = plan.job, plan.store, choose_questions(plan)
-    if not asked:
-        return None
-    queries = plan_queries(plan, asked, recognizer, captions[len(plan.data.train) :])
-    precision = steady_precision(job.precision, on_gpu=plan.gpus_per_worker > 0)
-    forecasts = plan.add(
-        forecasting.forecast(store, queries, [forecaster.spec], forecaster.parts, precision)
-    )
-    kinds: list[ForecasterSpec] = [RepeatSpec(kind="last"), RepeatSpec(kind="repeat")]
-    pool = {"exemplars": _plan_windows(plan)} if _has_training_windows(plan) else {}
-    kinds += [RetrieveSpec()] if pool else []
-    baselines = plan.add(
-        forecasting.forecast_baselines(store, replace(queries, captions=None), kinds, pool, "fp32")
-    )
-
-    cuts, truth, overlapping = [], [], 0
-    for each in asked:
-        labels = each.recording.actions
-        for question in each.questions:
-            cuts.append(Cut(each.recording.name, question.seen[-1]))
-            overlapping += overlaps_future(each.recording, question, job.forecast.observed)
-            if labels:
-                truth.append(tuple(labels[index] for index in question.future))
-    if overlapping and not job.forecast.strict and job.past == "recognized":
-        plan.notes.append(
-            f"In {overlapping / len(cuts):.0%} of the forecasts an observed segment runs into the "
-            "future; forecast.strict=true cuts them."
-        )
-
-    return ForecastTest(
-        forecasts,
-        baselines,
-        cuts,
-        truth,
-        overlapping / len(cuts),
-        asks_for_verbs=job.goal == "future-verbs",
-        frequent_verbs=plan.data.dataset.subsets.frequent_verbs,
-    )
-
-
-def _has_training_windows(plan: Plan) -> bool:
-    needed = plan.job.forecast.observed + plan.job.forecast.length
-    return any(len(recording.segments) >= needed for recording in plan.data.train)
-
-
-def _plan_windows(plan: Plan) -> Artifact:
-    if "windows" in plan:
-        return plan["windows"]
-    return plan.add(
-        anticipation.index_windows(
-            plan.store,
-            taxonomy=plan.data.dataset.taxonomy,
-            actions=plan.data.train_actions,
-            observed=plan.job.forecast.observed,
-            length=plan.job.forecast.length,
-        )
+        samples=job.forecaster.samples_of("palm"),
     )

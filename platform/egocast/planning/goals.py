@@ -7,9 +7,10 @@ import torch
 from egocast.core.compute import resolve_precision
 from egocast.core.errors import EgocastError
 from egocast.pipeline.pipeline import CaptionerSpec, PipelineSpec
-from egocast.planning.anticipation import plan_forecast_test, plan_forecaster
+from egocast.planning.anticipation import plan_forecaster
 from egocast.planning.data import Data
 from egocast.planning.features import plan_captions, plan_features
+from egocast.planning.forecast_test import plan_forecast_test
 from egocast.planning.job import Job
 from egocast.planning.plan import Plan
 from egocast.planning.recognition import (
@@ -51,7 +52,9 @@ def _plan_forecast(plan: Plan) -> None:
     recognizer = plan_recognizer(plan, plan_features(plan)) if plan.job.needs_recognizer else None
     recognition_test = plan_recognition_test(plan, recognizer) if recognizer else None
     captions = plan_captions(plan)
-    forecast_test = plan_forecast_test(plan, recognizer, plan_forecaster(plan, captions), captions)
+    gives_futures = plan.job.forecaster.kind != "verbs"
+    forecaster = plan_forecaster(plan, recognizer, captions) if gives_futures else None
+    forecast_test = plan_forecast_test(plan, recognizer, forecaster, captions)
     if forecast_test is None:
         raise EgocastError(f"There is nothing to forecast: {_too_short(plan.job)}.")
     plan.add(evaluate(plan.store, plan.data.dataset.taxonomy, recognition_test, forecast_test))
@@ -62,7 +65,7 @@ def _plan_pipeline(plan: Plan) -> None:
     recognizer = plan_recognizer(plan, plan_features(plan))
     recognition_test = plan_recognition_test(plan, recognizer)
     captions = plan_captions(plan)
-    forecaster = plan_forecaster(plan, captions)
+    forecaster = plan_forecaster(plan, recognizer, captions)
     forecast_test = plan_forecast_test(plan, recognizer, forecaster, captions)
     if forecast_test is None:
         plan.notes.append(f"Forecasts are not scored: {_too_short(job)}.")

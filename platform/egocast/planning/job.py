@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field, PositiveInt, field_validator
 
 from egocast.anticipation.settings import (
+    CompactSettings,
     ExemplarSettings,
     ForecasterSettings,
     LLMSettings,
@@ -28,6 +29,7 @@ from egocast.recognition.settings import (
 
 Goal = Literal["pipeline", "mtcn", "action-lm", "extract", "forecast", "future-verbs"]
 FORECASTING = ("pipeline", "forecast", "future-verbs")
+WHOLE_PAST = 2**31
 
 
 class Job(Settings):
@@ -55,6 +57,7 @@ class Job(Settings):
     rescoring: RescoringSettings = RescoringSettings()
     forecast: ForecastSettings = ForecastSettings()
     forecaster: ForecasterSettings = ForecasterSettings()
+    compact: CompactSettings = CompactSettings()
     exemplars: ExemplarSettings = ExemplarSettings()
     llm: LLMSettings = LLMSettings()
     lora: LoRASettings = LoRASettings()
@@ -80,6 +83,10 @@ class Job(Settings):
             yield f"mtcn.checkpoint is set, but recognizer.kind is {self.recognizer.kind}."
         if self.rescoring.neighbours == "labels" and self.goal != "mtcn":
             yield "rescoring.neighbours is 'labels', which only the mtcn job can use."
+        if self.forecaster.kind == "verbs" and self.goal != "future-verbs":
+            yield "forecaster.kind is 'verbs', which gives no futures; use the future-verbs job."
+        if self.compact.sees == "features" and self.modalities == "audio":
+            yield "compact.sees is 'features', which are the video's, but mtcn.modalities is audio."
 
     @property
     def needs_recognizer(self) -> bool:
@@ -94,8 +101,17 @@ class Job(Settings):
     @property
     def needs_text(self) -> bool:
         """Whether the forecaster puts pasts into words."""
-        by_text = self.forecaster.kind == "retrieve" and self.forecaster.retrieve_by == "text"
-        return self.goal in FORECASTING and (self.forecaster.kind == "palm" or by_text)
+        kinds = self.forecaster.kinds
+        by_text = "retrieve" in kinds and self.forecaster.retrieve_by == "text"
+        return self.goal in FORECASTING and ("palm" in kinds or by_text)
+
+    @property
+    def observed(self) -> int:
+        """The most past actions that any forecaster of this job sees."""
+        if self.forecaster.kind == "verbs":
+            return WHOLE_PAST
+        own = self.compact.observed if "compact" in self.forecaster.kinds else None
+        return max(self.forecast.observed, own or 0)
 
     @property
     def needs_captions(self) -> bool:

@@ -19,7 +19,7 @@ def pin_models(job: Job, data: Data, store: Store, problems: Problems) -> dict[s
         "captions.model": job.needs_captions
         and (job.captions.path is None or job.goal == "pipeline"),
         "exemplars.model": job.needs_text,
-        "llm.model": job.needs_text and job.forecaster.kind == "palm" and job.llm.url is None,
+        "llm.model": job.needs_text and "palm" in job.forecaster.kinds and job.llm.url is None,
     }
     models, settings = {}, job.flat()
     for key, is_needed in needed.items():

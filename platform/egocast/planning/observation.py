@@ -20,7 +20,7 @@ from egocast.planning.features import plan_captions_of, plan_features_of
 from egocast.planning.plan import Plan
 from egocast.planning.recognition import PlannedRecognizer
 from egocast.stages.captions import StoredCaptions
-from egocast.stages.forecasting import Queries, Views, recognize_pasts
+from egocast.stages.pasts import Queries, Seen, Views, recognize_pasts
 from egocast.storage.artifacts import Artifact
 
 Stored = TypeVar("Stored")
@@ -73,25 +73,30 @@ def plan_queries(
     """`captions` are those of the evaluated recordings, if the prompts use them."""
     job = plan.job
     sights = [_sight(plan, each) for each in asked]
-    actions: Artifact | list[list[tuple[Action, ...]]]
+    actions: Artifact | list[tuple[Action, ...]]
+    features = None
     if recognizer and job.past == "recognized":
-        actions = _plan_pasts(plan, recognizer, sights)
+        encoders = recognizer.features.encoders
+        extract_more = partial(plan_features_of, plan, encoders=encoders, name="cut_features")
+        features = _with_views(sights, recognizer.features.evaluated, extract_more)
+        actions = _plan_pasts(plan, recognizer, features)
     else:
-        actions = [_true_pasts(each, job.forecast.observed) for each in asked]
+        actions = [past for each in asked for past in _true_pasts(each, job.observed)]
     caption_more = partial(plan_captions_of, plan, name="cut_captions")
     numbers = {recording.name: number for number, recording in enumerate(plan.data.train)}
     return Queries(
         actions,
-        captions=_with_views(sights, captions, caption_more) if captions else None,
-        training_videos=[numbers.get(each.recording.name) for each in asked],
+        training_videos=[numbers.get(own.recording.name) for own in asked for _ in own.questions],
         taxonomy=plan.data.dataset.taxonomy,
         protocol=job.forecast.shape,
+        captions=_with_views(sights, captions, caption_more) if captions else None,
+        features=features if job.compact.sees == "features" else None,
     )
 
 
 def _sight(plan: Plan, asked: Asked) -> _Sight:
     job, folder = plan.job, plan.data.folder
-    recognizes, reach = job.past == "recognized", job.forecast.observed
+    recognizes, reach = job.past == "recognized", job.observed
     if recognizes:  # A past's segments are recognised with their neighbours, and those with theirs.
         reach += job.mtcn.window + max(job.mtcn.window, job.voting.segments)
     if not (job.forecast.strict and (recognizes or job.needs_captions)):
@@ -123,9 +128,8 @@ def _with_views(
     ]
 
 
-def _plan_pasts(plan: Plan, recognizer: PlannedRecognizer, sights: Sequence[_Sight]) -> Artifact:
-    job, features = plan.job, recognizer.features
-    extract_more = partial(plan_features_of, plan, encoders=features.encoders, name="cut_features")
+def _plan_pasts(plan: Plan, recognizer: PlannedRecognizer, seen: Sequence[Seen]) -> Artifact:
+    job = plan.job
     return plan.add(
         recognize_pasts(
             plan.store,
@@ -133,8 +137,8 @@ def _plan_pasts(plan: Plan, recognizer: PlannedRecognizer, sights: Sequence[_Sig
             action_lm=recognizer.action_lm,
             clips=job.recognizer.clips,
             rescoring=job.rescoring,
-            recordings=_with_views(sights, features.evaluated, extract_more),
-            observed=job.forecast.observed,
+            recordings=seen,
+            observed=job.observed,
             precision=plan.precision,
         )
     )

@@ -26,7 +26,9 @@ class Plan:
     """What the user should know before the job runs."""
 
     def add(self, stage: Stage) -> Artifact:
-        self.stages.append(stage)
+        """A stage that several others need is added once."""
+        if stage.name not in self:
+            self.stages.append(stage)
         return stage.artifact
 
     def __contains__(self, name: str) -> bool:

@@ -1,7 +1,12 @@
 """Planning the stages that recognise actions."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from pathlib import Path
+from typing import Any
 
+from egocast.core.actions import Labels
 from egocast.core.errors import EgocastError
 from egocast.evaluation.outputs import Place
 from egocast.planning.features import PlannedFeatures
@@ -11,7 +16,9 @@ from egocast.recognition.checkpoints import Checkpoint
 from egocast.recognition.heads import Heads
 from egocast.recognition.mtcn import MTCNSpec
 from egocast.stages import recognition, recognizers
+from egocast.stages.features import StoredFeatures
 from egocast.stages.results import RecognitionTest
+from egocast.stages.stage import Stage
 from egocast.storage.artifacts import Artifact
 
 
@@ -23,7 +30,10 @@ class PlannedRecognizer:
 
 
 def plan_recognizer(plan: Plan, features: PlannedFeatures) -> PlannedRecognizer:
-    classifier = _plan_classifier(plan, features)
+    if checkpoint := plan.job.mtcn.checkpoint:
+        classifier = plan.add(_import_mtcn(plan, checkpoint, features))
+    else:
+        classifier = plan.add(_train_classifier(plan, features.train, plan.data.train_actions))
     action_lm = None if plan.job.rescoring.kind == "none" else _plan_action_lm(plan)
     return PlannedRecognizer(features, classifier, action_lm)
 
@@ -39,7 +49,7 @@ def plan_recognition_test(plan: Plan, recognizer: PlannedRecognizer) -> Recognit
             precision=plan.precision,
         )
     )
-    beams = None
+    candidates = None
     if recognizer.action_lm:
         labels = [recording.actions for recording in evaluated]
         if rescoring.neighbours == "labels":
@@ -50,18 +60,20 @@ def plan_recognition_test(plan: Plan, recognizer: PlannedRecognizer) -> Recognit
             plan.notes.append(
                 "Rescoring sees the true neighbours, so the figures are an upper bound."
             )
-        beams = plan.add(
+        candidates = plan.add(
             recognition.rescore_segments(
                 store,
                 action_lm=recognizer.action_lm,
                 scores=scores,
-                beams=rescoring.beams,
+                settings=rescoring.search,
                 true_neighbours=labels if rescoring.neighbours == "labels" else None,
                 precision=plan.precision,
             )
         )
-    weight = rescoring.weight if beams else 0
-    fused = recognition.fuse(store, heads=_heads(plan), scores=scores, beams=beams, weight=weight)
+    weighed = rescoring.search.model_copy(update={"weight": rescoring.language_weight})
+    fused = recognition.fuse_scores(
+        store, heads=_heads(plan), scores=scores, candidates=candidates, settings=weighed
+    )
     return _test(plan, plan.add(fused), slice(None))
 
 
@@ -77,7 +89,8 @@ def plan_language_model_test(plan: Plan) -> RecognitionTest:
     guesses = recognition.guess_masked_actions(
         plan.store, action_lm=_plan_action_lm(plan), heads=_heads(plan), actions=actions
     )
-    return _test(plan, plan.add(guesses), slice(target, target + 1 - window or None))
+    test = _test(plan, plan.add(guesses), slice(target, target + 1 - window or None))
+    return replace(test, also_apart=True)
 
 
 def _test(plan: Plan, recognitions: Artifact, rows: slice) -> RecognitionTest:
@@ -102,66 +115,60 @@ def _heads(plan: Plan) -> Heads:
     return Heads(len(dataset.taxonomy.verbs), len(dataset.taxonomy.nouns), actions)
 
 
-def _plan_classifier(plan: Plan, features: PlannedFeatures) -> Artifact:
-    job, actions = plan.job, plan.data.train_actions
-    match job.recognizer.kind:
-        case "mtcn":
-            return _plan_mtcn(plan, features)
-        case "voting":
-            return plan.add(
-                recognizers.train_voting(
-                    plan.store,
-                    settings=job.voting,
-                    heads=_heads(plan),
-                    features=features.train,
-                    actions=actions,
-                    seed=job.seed,
-                )
-            )
-        case "retrieval":
-            return plan.add(
-                recognizers.train_retrieval(
-                    plan.store,
-                    settings=job.retrieval,
-                    text_model=plan.models["retrieval.text_model"],
-                    taxonomy=plan.data.dataset.taxonomy,
-                    heads=_heads(plan),
-                    features=features.train,
-                    actions=actions,
-                    seed=job.seed,
-                    precision=plan.precision,
-                )
-            )
-
-
-def _plan_mtcn(plan: Plan, features: PlannedFeatures) -> Artifact:
-    settings = plan.job.mtcn
-    if settings.checkpoint:
-        if not features.imported_widths:
-            raise EgocastError(
-                "mtcn.checkpoint needs the features that it was trained on; set features.path."
-            )
-        spec = MTCNSpec(
-            settings=settings, heads=_heads(plan), feature_widths=features.imported_widths
+def plan_out_of_fold(plan: Plan, features: PlannedFeatures, folds: int) -> Artifact:
+    """Recognise the training videos with classifiers that have not seen them."""
+    classifiers = []
+    for fold in range(folds):
+        others = [number % folds != fold for number in range(len(features.train))]
+        stored, actions = (
+            compress(features.train, others),
+            compress(plan.data.train_actions, others),
         )
-        # One that does not fit is refused before any work.
-        Checkpoint(settings.checkpoint).mtcn(spec)
-        return plan.add(
-            recognizers.import_mtcn(
-                plan.store, spec=spec, digest=plan.store.digest(settings.checkpoint)
-            )
-        )
+        stage = _train_classifier(plan, list(stored), list(actions))
+        classifiers.append(plan.add(replace(stage, name=f"fold_{fold + 1}")))
     return plan.add(
-        recognizers.train_mtcn(
-            plan.store,
-            settings=settings,
-            heads=_heads(plan),
-            features=features.train,
-            actions=plan.data.train_actions,
-            seed=plan.job.seed,
-            precision=plan.precision,
+        recognition.recognize_out_of_fold(
+            plan.store, classifiers=classifiers, features=features.train, precision=plan.precision
         )
     )
+
+
+def _train_classifier(plan: Plan, features: Sequence[StoredFeatures], actions: Labels) -> Stage:
+    job, store = plan.job, plan.store
+    lessons: dict[str, Any] = {
+        "heads": _heads(plan),
+        "features": features,
+        "actions": actions,
+        "seed": job.seed,
+    }
+    match job.recognizer.kind:
+        case "mtcn":
+            return recognizers.train_mtcn(
+                store, settings=job.mtcn, precision=plan.precision, **lessons
+            )
+        case "voting":
+            return recognizers.train_voting(store, settings=job.voting, **lessons)
+        case "retrieval":
+            return recognizers.train_retrieval(
+                store,
+                settings=job.retrieval,
+                text_model=plan.models["retrieval.text_model"],
+                taxonomy=plan.data.dataset.taxonomy,
+                precision=plan.precision,
+                **lessons,
+            )
+
+
+def _import_mtcn(plan: Plan, checkpoint: Path, features: PlannedFeatures) -> Stage:
+    if not features.imported_widths:
+        raise EgocastError(
+            "mtcn.checkpoint needs the features that it was trained on; set features.path."
+        )
+    spec = MTCNSpec(
+        settings=plan.job.mtcn, heads=_heads(plan), feature_widths=features.imported_widths
+    )
+    Checkpoint(checkpoint).mtcn(spec)  # One that does not fit is refused before any work.
+    return recognizers.import_mtcn(plan.store, spec=spec, digest=plan.store.digest(checkpoint))
 
 
 def _plan_action_lm(plan: Plan) -> Artifact:

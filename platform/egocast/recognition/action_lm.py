@@ -1,24 +1,17 @@
-"""Language models over actions: each guesses a masked action from those around it."""
+"""What action language models have in common: each guesses a hidden action from its neighbours."""
 
-import math
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterator
-from functools import cached_property
-from pathlib import Path
 
 import torch
-from pydantic import TypeAdapter
 from torch import Tensor, nn
 
 from egocast.core.settings import Settings
+from egocast.recognition.copying import sure_beliefs
 from egocast.recognition.heads import Heads
+from egocast.recognition.recognitions import Recognitions
 from egocast.recognition.settings import ActionLMSettings
-from egocast.recognition.transformer import Encoder, sinusoids
-from egocast.storage.weights import load_spec, load_weights
 
-SEQUENCES_PER_BATCH = 512
-NGRAM_SMOOTHING = 0.01
+SEQUENCES_PER_BATCH = 256
 
 
 class ActionLMSpec(Settings):
@@ -32,6 +25,8 @@ class ActionLMSpec(Settings):
 
 
 class ActionLM(nn.Module, ABC):
+    """Reads a window as (batch, window, classes) probabilities. A hidden action's are all zero."""
+
     mask: Tensor
 
     def __init__(self, spec: ActionLMSpec) -> None:
@@ -40,23 +35,36 @@ class ActionLM(nn.Module, ABC):
         self.register_buffer("mask", torch.tensor(spec.heads.sizes), persistent=False)
 
     @abstractmethod
-    def forward(self, masked: Tensor, places: Tensor) -> Tensor:
-        """Return (batch, classes) logits for the masks at `places` of (batch, window, heads)."""
+    def rate(self, beliefs: Tensor, places: Tensor, candidates: Tensor) -> Tensor:
+        """Return the log-probability of (batch, n, heads) candidates for the hidden `places`."""
+
+    @abstractmethod
+    def recognize(self, beliefs: Tensor, places: Tensor) -> Recognitions:
+        """Return the likeliest actions for the hidden `places`."""
+
+    def prior(self, candidates: Tensor) -> Tensor:
+        """Return how likely (..., heads) candidates are with no context, if the model knows."""
+        return torch.zeros(candidates.shape[:-1], device=candidates.device)
 
     def hide(self, labels: Tensor, places: Tensor) -> Tensor:
         """Mask one place in each of (batch, window, heads) labels."""
         hidden = torch.arange(labels.shape[1], device=labels.device) == places[:, None]
         return torch.where(hidden[..., None], self.mask, labels)
 
-    def guess(self, labels: Tensor, places: Tensor) -> Tensor:
-        """Return (batch, classes) scores for the actions at `places`, which it is not shown."""
-        return self.heads.normalize(self(self.hide(labels, places), places))
+    def believe(self, labels: Tensor) -> Tensor:
+        return sure_beliefs(labels, self.heads.sizes)
+
+    def targets(self, windows: Tensor) -> Tensor:
+        return torch.full((len(windows),), self.spec.target, device=windows.device)
 
     @torch.inference_mode()
-    def guess_targets(self, labels: Tensor) -> Tensor:
-        """Return the scores of each window's target action."""
-        batches = labels.to(self.mask.device).split(SEQUENCES_PER_BATCH)
-        return torch.cat([self.guess(batch, self._targets(batch)) for batch in batches]).cpu()
+    def guess_targets(self, labels: Tensor) -> Recognitions:
+        """Guess each window's target from its true neighbours."""
+        guesses = []
+        for batch in labels.to(self.mask.device).split(SEQUENCES_PER_BATCH):
+            places = self.targets(batch)
+            guesses.append(self.recognize(self.believe(self.hide(batch, places)), places))
+        return Recognitions.join(guesses)
 
     @torch.inference_mode()
     def log_likelihood(self, labels: Tensor) -> Tensor:
@@ -65,125 +73,19 @@ class ActionLM(nn.Module, ABC):
         labels = labels.to(self.mask.device)
         places = torch.arange(window, device=labels.device).repeat(count)
         # Sequences that differ in one action are the same once it is masked.
-        masked, rows = (
+        masked, rows, uses = (
             self.hide(labels.repeat_interleave(window, 0), places)
             .flatten(1)
-            .unique(dim=0, return_inverse=True)
+            .unique(dim=0, return_inverse=True, return_counts=True)
         )
-        masked = masked.unflatten(1, (window, -1))
         places = places.new_empty(len(masked)).scatter(0, rows, places)
-        batches = zip(
-            masked.split(SEQUENCES_PER_BATCH), places.split(SEQUENCES_PER_BATCH), strict=True
-        )
-        scores = self.heads.normalize(torch.cat([self(*batch) for batch in batches]))
+        columns = rows.argsort().argsort() - (uses.cumsum(0) - uses)[rows]
+
         actions = labels.flatten(0, 1)
         is_known = (actions < self.mask).all(1)
-        each = self.heads.log_probability(scores[rows], actions * is_known[:, None]) * is_known
-        return each.view(count, -1).sum(1).cpu()
-
-    def _targets(self, labels: Tensor) -> Tensor:
-        return labels.new_full((len(labels),), self.spec.target)
-
-
-class ActionEmbedding(nn.Module):
-    """Joins an embedding per head. Each has a last row for the mask."""
-
-    def __init__(self, heads: Heads, width: int) -> None:
-        super().__init__()
-        self.scale = math.sqrt(width)
-        self.tables = nn.ModuleList(
-            nn.Embedding.from_pretrained(
-                torch.randn(size + 1, width // len(heads.sizes)) / self.scale, freeze=False
-            )
-            for size in heads.sizes
-        )
-
-    def forward(self, labels: Tensor) -> Tensor:
-        parts = [table(labels[..., head]) for head, table in enumerate(self.tables)]
-        return self.scale * torch.cat(parts, dim=-1)
-
-
-class MaskedLM(ActionLM):
-    """MTCN's transformer (section 3.2)."""
-
-    positions: Tensor
-
-    def __init__(self, spec: ActionLMSpec) -> None:
-        super().__init__(spec)
-        width = spec.settings.width
-        self.embedding = ActionEmbedding(spec.heads, width)
-        self.register_buffer("positions", sinusoids(spec.window, width), persistent=False)
-        self.dropout = nn.Dropout(spec.settings.input_dropout)
-        self.encoder = Encoder(spec.settings)
-        self.classifier = nn.Linear(width, sum(spec.heads.sizes))
-
-    def forward(self, masked: Tensor, places: Tensor) -> Tensor:
-        tokens = self.dropout(self.embedding(masked) + self.positions)
-        encoded, _ = self.encoder(tokens, wanted=places[:, None])
-        logits: Tensor = self.classifier(encoded[:, 0])
-        return logits
-
-
-class BiLSTM(ActionLM):
-    """The recurrent baseline of MTCN's appendix C."""
-
-    def __init__(self, spec: ActionLMSpec) -> None:
-        super().__init__(spec)
-        width, layers = spec.settings.width, spec.settings.layers
-        self.embedding = ActionEmbedding(spec.heads, width)
-        self.dropout = nn.Dropout(spec.settings.input_dropout)
-        between = spec.settings.dropout if layers > 1 else 0
-        self.lstm = nn.LSTM(
-            width, width, layers, batch_first=True, dropout=between, bidirectional=True
-        )
-        self.classifier = nn.Linear(2 * width, sum(spec.heads.sizes))
-
-    def forward(self, masked: Tensor, places: Tensor) -> Tensor:
-        encoded, _ = self.lstm(self.dropout(self.embedding(masked)))
-        logits: Tensor = self.classifier(encoded[torch.arange(len(places)), places])
-        return logits
-
-
-class NGram(ActionLM):
-    """Counts the targets seen between exactly these neighbours. New neighbours tell it nothing."""
-
-    windows: Tensor
-
-    def __init__(self, spec: ActionLMSpec) -> None:
-        super().__init__(spec)
-        shape = (spec.num_windows, spec.window, len(spec.heads.sizes))
-        self.register_buffer("windows", torch.zeros(shape, dtype=torch.long))
-
-    def forward(self, masked: Tensor, places: Tensor) -> Tensor:
-        counts = torch.full((len(masked), sum(self.heads.sizes)), NGRAM_SMOOTHING)
-        for row, context in enumerate(_keys(masked)):
-            for column, count in self._counts.get(context, {}).items():
-                counts[row, column] += count
-        return counts.log().to(masked.device)
-
-    @cached_property
-    def _counts(self) -> dict[tuple[int, ...], Counter[int]]:
-        contexts = _keys(self.hide(self.windows, self._targets(self.windows)))
-        columns = self.windows[:, self.spec.target] + self.mask.cumsum(0) - self.mask
-        counts: dict[tuple[int, ...], Counter[int]] = {}
-        for context, seen in zip(contexts, columns.tolist(), strict=True):
-            counts.setdefault(context, Counter()).update(seen)
-        return counts
-
-
-def _keys(labels: Tensor) -> Iterator[tuple[int, ...]]:
-    return map(tuple, labels.flatten(1).tolist())
-
-
-def build_action_lm(spec: ActionLMSpec) -> ActionLM:
-    match spec.settings.kind:
-        case "masked":
-            return MaskedLM(spec)
-        case "bilstm":
-            return BiLSTM(spec)
-        case "ngram":
-            return NGram(spec)
-
-
-def load_action_lm(folder: Path) -> ActionLM:
-    return load_weights(build_action_lm(load_spec(TypeAdapter(ActionLMSpec), folder)), folder)
+        candidates = actions.new_zeros(len(masked), int(uses.max()), actions.shape[1])
+        candidates[rows, columns] = actions * is_known[:, None]
+        tensors = (masked.unflatten(1, (window, -1)), places, candidates)
+        batches = zip(*(each.split(SEQUENCES_PER_BATCH) for each in tensors), strict=True)
+        rated = torch.cat([self.rate(self.believe(own), *others) for own, *others in batches])
+        return (rated[rows, columns] * is_known).view(count, -1).sum(1).cpu()

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from egocast.core.errors import EgocastError, Problems
-from egocast.recognition.action_lm import ActionLMSpec, MaskedLM
+from egocast.recognition.action_lm import ActionLMSpec
 from egocast.recognition.mtcn import MTCN, MTCNSpec
+from egocast.recognition.paper_lms import MaskedLM
 from egocast.recognition.settings import ActionLMSettings, MTCNSettings, TransformerSettings
 from egocast.storage.weights import Network
 

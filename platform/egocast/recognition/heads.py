@@ -42,8 +42,8 @@ class Heads:
 
     def log_probability(self, scores: Tensor, labels: Tensor) -> Tensor:
         """Pick (..., heads) labels out of (..., classes) scores, summing over the heads."""
-        offsets = torch.tensor([0, *self.sizes[:-1]], device=labels.device)
-        return scores.gather(-1, labels + offsets).sum(-1)
+        heads = zip(scores.split(self.sizes, -1), labels.split(1, -1), strict=True)
+        return torch.cat([head.gather(-1, own) for head, own in heads], -1).sum(-1)
 
     def best(self, scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """Return the likeliest (n, count, heads) labels and their (n, count) log-probabilities."""
@@ -70,9 +70,13 @@ def best_combinations(choices: Sequence[Tensor], count: int) -> tuple[Tensor, Te
     paths = totals.new_zeros(len(totals), 1, 0, dtype=torch.long)
     for choice in choices:
         values, columns = choice.topk(min(count, choice.shape[1]))
-        sums = (totals[:, :, None] + values[:, None]).flatten(1)
-        totals, kept = sums.topk(min(count, sums.shape[1]))
-        parents, children = kept // values.shape[1], kept % values.shape[1]
+        # A pair of the i-th and the j-th best has i × j pairs that are at least as good.
+        ranks = [
+            torch.arange(1, each.shape[1] + 1, device=each.device) for each in (totals, values)
+        ]
+        parents, children = (torch.outer(*ranks) <= count).nonzero().T
+        totals, kept = (totals[:, parents] + values[:, children]).topk(min(count, len(parents)))
+        parents, children = parents[kept], children[kept]
         paths = torch.cat(
             [paths.take_along_dim(parents[..., None], 1), columns.gather(1, children)[..., None]],
             -1,

@@ -138,11 +138,13 @@ class MTCN(Classifier):
         """Project each segment, however many windows it is in. A missing track is masked."""
         device, widths = self.summaries.device, self.spec.feature_widths
         num_clips = next((track.clips.shape[1] for track in features.values()), 1)
+        num_clips = 1 if self.clips == "pooled" else num_clips
         clips: dict[Modality, Tensor] = {}
         present = torch.zeros(segments, len(widths), dtype=torch.bool)
         for column, (name, width) in enumerate(widths.items()):
             if name in features:
-                clips[name] = features[name].clips[:segments].to(device)
+                own = features[name].clips[:segments].to(device)
+                clips[name] = own.mean(1, keepdim=True) if self.clips == "pooled" else own
                 present[:, column] = features[name].present[:segments]
             else:
                 clips[name] = torch.zeros(segments, num_clips, width, device=device)

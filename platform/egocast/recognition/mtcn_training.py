@@ -2,94 +2,76 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from egocast.core.actions import Action
-from egocast.core.windows import all_segments, context_windows
-from egocast.perception.features import Features, Modality
+from egocast.core.actions import Labels
+from egocast.perception.feature_table import FeatureTable
+from egocast.perception.features import Features
 from egocast.recognition.heads import Heads
 from egocast.recognition.mtcn import MTCN, MTCNSpec
 from egocast.recognition.projection import Projection
 from egocast.recognition.settings import MTCNSettings
 from egocast.storage.weights import save_network
-from egocast.training.loop import Objective
+from egocast.training.objective import Objective, pick
+from egocast.training.videos import VideoBounds
 
 
-class Window(NamedTuple):
-    features: dict[Modality, Tensor]
-    """(window, features): one random clip of each segment."""
-    present: Tensor
-    """(window, modalities)."""
+class MTCNObjective(Objective):
     labels: Tensor
-    """(window, heads)."""
+    mixup: Tensor
 
-
-class MTCNObjective(Objective[Window]):
     def __init__(
-        self,
-        settings: MTCNSettings,
-        heads: Heads,
-        features: Sequence[Features],
-        actions: Sequence[Sequence[Action]],
+        self, settings: MTCNSettings, heads: Heads, features: Sequence[Features], actions: Labels
     ) -> None:
         super().__init__()
-        widths = {
-            name: track.clips.shape[-1] for video in features for name, track in video.items()
+        self.settings, self.heads, self.videos = settings, heads, VideoBounds(actions)
+        # Video comes before audio.
+        names = sorted({name for video in features for name in video}, reverse=True)
+        self.tables = {
+            name: FeatureTable([video.get(name) for video in features], list(map(len, actions)))
+            for name in names
         }
-        widths = dict(sorted(widths.items(), reverse=True))  # Video comes before audio.
+        widths = {name: table.width for name, table in self.tables.items()}
         self.model = MTCN(MTCNSpec(settings=settings, heads=heads, feature_widths=widths))
-        self.settings, self.heads, self.widths, self.features = settings, heads, widths, features
-        self.labels = [heads.encode(video) for video in actions]
-        self.segments = all_segments(actions)
-        self.num_examples = len(self.segments)
+        self.register_buffer("labels", heads.encode([each for video in actions for each in video]))
+        self.register_buffer("mixup", torch.tensor(settings.mixup))
+        self.num_examples, self.num_chances = len(self.labels), 3 + len(names) * settings.window
+        self.is_replayable = all(table.is_resident for table in self.tables.values())
         if settings.standardize:
-            for name, projection in zip(widths, self.model.projections.values(), strict=True):
+            for name, projection in zip(names, self.model.projections.values(), strict=True):
                 assert isinstance(projection, Projection)
                 projection.standardize([video[name] for video in features if name in video])
 
-    def example(self, index: int, rng: np.random.Generator) -> Window:
-        video, segment = self.segments[index]
-        settings, labels = self.settings, self.labels[video]
-        window = torch.from_numpy(
-            context_windows(
-                segment, len(labels) - 1, size=settings.window, position=settings.target
-            )
+    def forward(self, indices: Tensor, chances: Tensor) -> Tensor:
+        settings = self.settings
+        silence, cut, ahead = chances[:, :3].T
+        later = settings.window - 1 - settings.target
+        rows, _ = self.videos(
+            indices,
+            size=settings.window,
+            position=settings.target,
+            ahead=torch.where(cut < settings.cut_short, pick(ahead, later), later),
         )
-        features: dict[Modality, Tensor] = {}
-        present = torch.zeros(settings.window, len(self.widths), dtype=torch.bool)
-        for column, (name, width) in enumerate(self.widths.items()):
-            track = self.features[video].get(name)
-            if track is None or (column > 0 and rng.random() < settings.audio_dropout):
-                features[name] = torch.zeros(settings.window, width)
-            else:
-                clips = torch.from_numpy(rng.integers(track.clips.shape[1], size=settings.window))
-                features[name] = track.clips[window, clips]
-                present[:, column] = track.present[window]
-        return Window(features, present, labels[window])
-
-    def forward(self, examples: Sequence[Window]) -> Tensor:
-        device = self.model.summaries.device
-        present = torch.stack([example.present for example in examples]).to(device)
-        labels = torch.stack([example.labels for example in examples]).to(device)
+        clip_chances = chances[:, 3:].split(settings.window, 1)
         features = {
-            name: torch.stack([example.features[name] for example in examples]).to(device).float()
-            for name in self.widths
+            name: table.read(rows, pick(own, table.num_clips))
+            for (name, table), own in zip(self.tables.items(), clip_chances, strict=True)
         }
-        mixture = [(1.0, labels)]
-        if alpha := self.settings.mixup:
-            own = torch.distributions.Beta(alpha, alpha).sample().item()
+        present = torch.stack([table.present[rows] for table in self.tables.values()], -1)
+        present[..., 1:] &= (silence >= settings.audio_dropout)[:, None, None]
+
+        labels = self.labels[rows]
+        mixture: list[tuple[Tensor | float, Tensor]] = [(1.0, labels)]
+        if settings.mixup:
+            own = torch.distributions.Beta(self.mixup, self.mixup, validate_args=False).sample()
             for column, (name, clips) in enumerate(features.items()):
                 other = torch.where(present.roll(1, 0)[..., column, None], clips.roll(1, 0), clips)
                 features[name] = own * clips + (1 - own) * other
             mixture = [(own, labels), (1 - own, labels.roll(1, 0))]
 
-        projected = self.model.project(
-            {name: clips[:, :, None] for name, clips in features.items()}
-        )
+        projected = self.model.project({name: each[:, :, None] for name, each in features.items()})
         output = self.model(projected, present)
         target = self.heads.normalize(output.logits)
         tokens = self.heads.normalize(output.token_logits[:, :, :, 0])

@@ -1,5 +1,6 @@
 """What a recogniser says of a run of segments."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,6 +42,30 @@ class Recognitions:
             own = heads.log_probability(scores, answers)[:, None]
             log_probabilities = torch.cat([own, log_probabilities.gather(1, others)], 1)
         return cls(*heads.marginals(scores), heads.decode(labels), log_probabilities.exp())
+
+    @classmethod
+    def join(cls, parts: Sequence["Recognitions"]) -> "Recognitions":
+        tensors = [part.tensors() for part in parts]
+        return cls(**{name: torch.cat([own[name] for own in tensors]) for name in tensors[0]})
+
+    def __getitem__(self, rows: slice | Tensor) -> "Recognitions":
+        return Recognitions(**{name: tensor[rows] for name, tensor in self.tensors().items()})
+
+    def reweighed(self, scores: Tensor) -> "Recognitions":
+        """Share the ranked actions' probability out again, by (segments, ranks) logits."""
+        shares = scores.softmax(1) * self.probabilities.sum(1, keepdim=True)
+        verbs, nouns = (
+            own.scatter_add(1, ids, shares - self.probabilities).clamp(min=0)
+            for own, ids in zip((self.verbs, self.nouns), self.ranked.unbind(-1), strict=True)
+        )
+        shares, order = shares.sort(dim=1, descending=True, stable=True)
+        return Recognitions(verbs, nouns, self.ranked.take_along_dim(order[..., None], 1), shares)
+
+    @property
+    def beliefs(self) -> Tensor:
+        """(segments, verbs + nouns) whole percentages. Rounding hides how they were batched."""
+        verbs, nouns, _ = self.ranking_scores()
+        return (100 * torch.cat([verbs, nouns], 1)).round().to(torch.uint8)
 
     @property
     def actions(self) -> list[Action]:

@@ -6,36 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from pydantic import TypeAdapter
-from torch import Tensor
 
-from egocast.core.actions import Action
 from egocast.core.settings import Precision
 from egocast.core.windows import context_windows, distinct_windows
 from egocast.perception.features import Features
-from egocast.recognition.action_lm import ActionLM, load_action_lm
+from egocast.recognition.action_lm import ActionLM
 from egocast.recognition.classifier import Classifier
-from egocast.recognition.mtcn import MTCN, MTCNSpec
+from egocast.recognition.loading import load_action_lm, load_classifier
 from egocast.recognition.recognitions import Recognitions
-from egocast.recognition.rescoring import rescore
-from egocast.recognition.retrieval import RetrievalRecognizer, RetrievalSpec
+from egocast.recognition.rescoring import fuse, rescore
 from egocast.recognition.settings import Clips, RescoringSettings
-from egocast.recognition.voting import VotingRecognizer, VotingSpec
-from egocast.storage.weights import load_spec, load_weights
-
-CLASSIFIER_SPEC: TypeAdapter[MTCNSpec | VotingSpec | RetrievalSpec] = TypeAdapter(
-    MTCNSpec | VotingSpec | RetrievalSpec
-)
-
-
-def load_classifier(folder: Path, clips: Clips = "averaged") -> Classifier:
-    match spec := load_spec(CLASSIFIER_SPEC, folder):
-        case MTCNSpec():
-            return load_weights(MTCN(spec, clips), folder)
-        case VotingSpec():
-            return load_weights(VotingRecognizer(spec), folder)
-        case RetrievalSpec():
-            return load_weights(RetrievalRecognizer(spec), folder)
 
 
 @dataclass(frozen=True)
@@ -62,23 +42,12 @@ class Recognizer:
         )
 
     def recognize(self, features: Features, num_segments: int) -> Recognitions:
-        scores, answers = self._answer(features, [range(num_segments)], num_segments)
-        return Recognitions.from_scores(self.classifier.heads, scores, answers)
+        return self.recognize_pasts(features, [range(num_segments)], num_segments)[0]
 
     def recognize_pasts(
-        self, features: Features, views: Sequence[Sequence[int]], observed: int
-    ) -> list[tuple[Action, ...]]:
-        """Recognise the last `observed` segments of each view, as if it were the whole video."""
-        _, answers = self._answer(features, views, observed)
-        pairs = self.classifier.heads.decode(answers).split(
-            [min(observed, len(view)) for view in views]
-        )
-        return [tuple(Action(*pair) for pair in past.tolist()) for past in pairs]
-
-    def _answer(
         self, features: Features, views: Sequence[Sequence[int]], count: int
-    ) -> tuple[Tensor, Tensor]:
-        """Return the scores and labels of the last `count` segments of each view."""
+    ) -> list[Recognitions]:
+        """Recognise the last `count` segments of each view, as if it were the whole video."""
         model, language = self.classifier, self.action_lm
         size, place = (language.spec.window, language.spec.target) if language else (1, 0)
         needed = []
@@ -93,15 +62,10 @@ class Recognizer:
         # Views mostly overlap, and each window that they share is scored once.
         windows, rows = distinct_windows(np.concatenate(needed))
         scores = model.score(features, windows, self.precision).scores
-        own = scores[rows[:, place]]
-        if language is None:
-            return own, model.heads.best(own, 1)[0][:, 0]
-        contexts, asked = distinct_windows(rows)
-        beams = rescore(
-            language,
-            scores,
-            torch.from_numpy(contexts),
-            beams=self.rescoring.beams,
-            precision=self.precision,
-        )
-        return own, beams.choose(self.rescoring.weight)[asked]
+        distinct, asked = distinct_windows(rows)
+        contexts, candidates = torch.from_numpy(distinct), None
+        if language:
+            candidates = rescore(language, scores, contexts, self.rescoring, self.precision)
+        recognitions = fuse(model.heads, scores[contexts[:, place]], candidates, self.rescoring)
+        sizes = [min(count, len(view)) for view in views]
+        return [recognitions[own] for own in torch.from_numpy(asked).split(sizes)]

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 import torch
 import transformers
 from torch import Tensor, nn
@@ -13,15 +12,16 @@ from torch.nn import functional
 from egocast.core.actions import Action, Taxonomy
 from egocast.core.progress import Report, Update, ignore
 from egocast.core.settings import Precision, Settings
-from egocast.core.windows import Indices, all_segments
+from egocast.core.windows import Indices
 from egocast.perception.backbones import loading
+from egocast.perception.feature_table import FeatureTable
 from egocast.perception.features import Features
 from egocast.recognition.classifier import Classifier, WindowScores
 from egocast.recognition.heads import Heads
 from egocast.recognition.projection import Standardization
 from egocast.storage.pretrained import Pretrained
 from egocast.storage.weights import save_network
-from egocast.training.loop import Objective
+from egocast.training.objective import Objective
 
 TEMPERATURE = 0.05
 TEXTS_PER_BATCH = 256
@@ -61,7 +61,7 @@ class RetrievalRecognizer(Classifier):
         return WindowScores(self.heads.normalize(self(segments, self.texts)).cpu())
 
 
-class RetrievalObjective(Objective[tuple[Tensor, int]]):
+class RetrievalObjective(Objective):
     """The video features stay as they are, and the texts learn to lie beside them."""
 
     def __init__(
@@ -73,15 +73,13 @@ class RetrievalObjective(Objective[tuple[Tensor, int]]):
         actions: Sequence[Sequence[Action]],
     ) -> None:
         super().__init__()
-        self.tracks = [video["video"] for video in features]
-        self.model = RetrievalRecognizer(
-            RetrievalSpec(heads=heads, feature_width=self.tracks[0].clips.shape[-1])
-        )
-        self.model.scaling.standardize(self.tracks)
+        tracks = [video["video"] for video in features]
+        self.table = FeatureTable(tracks, list(map(len, actions)))
+        self.model = RetrievalRecognizer(RetrievalSpec(heads=heads, feature_width=self.table.width))
+        self.model.scaling.standardize(tracks)
         self.names = [" ".join(taxonomy.names(action).values()) for action in heads.actions or ()]
-        self.segments = all_segments(actions)
-        self.labels = [heads.encode(video) for video in actions]
-        self.num_examples = len(self.segments)
+        self.labels = heads.encode([each for video in actions for each in video])[:, 0]
+        self.num_examples = len(self.labels)
         with loading(text_model, "a text encoder") as folder:
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
             self.encoder = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32)
@@ -89,16 +87,11 @@ class RetrievalObjective(Objective[tuple[Tensor, int]]):
             pooler.requires_grad_(False)  # Its output is not used.
         self.to_video = nn.Linear(self.encoder.config.hidden_size, self.model.spec.feature_width)
 
-    def example(self, index: int, rng: np.random.Generator) -> tuple[Tensor, int]:
-        video, segment = self.segments[index]
-        return self.tracks[video].clips[segment].mean(0), int(self.labels[video][segment])
-
-    def forward(self, examples: Sequence[tuple[Tensor, int]]) -> Tensor:
+    def forward(self, indices: Tensor, chances: Tensor) -> Tensor:
         """A contrastive loss both ways, in which all segments of an action are its positives."""
-        segments, labels = zip(*examples, strict=True)
-        classes, own = torch.tensor(labels).unique(return_inverse=True)
+        classes, own = self.labels[indices.cpu()].unique(return_inverse=True)
         texts = self._embed([self.names[label] for label in classes])
-        logits = self.model(torch.stack(segments).to(texts.device), texts).float()
+        logits = self.model(self.table.read(indices[:, None]).mean((1, 2)), texts).float()
         matches = functional.one_hot(own).to(logits)
         to_text = (logits.log_softmax(1) * matches).sum(1)
         to_video = (logits.softmax(0) * matches).sum(0).log()

@@ -7,8 +7,9 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validat
 from egocast.core.settings import AbsolutePath, Dropout, Fraction, Precision, Settings
 from egocast.training.recipe import Recipe
 
-Clips = Literal["together", "averaged"]
+Clips = Literal["pooled", "together", "averaged"]
 NARROWEST_IN_BF16 = 256
+USUAL_WEIGHTS = {"posterior": 0.4, "beam": 0.15}
 
 
 class TransformerSettings(Recipe):
@@ -59,6 +60,8 @@ class MTCNSettings(ImportableSettings):
     """Mixup's α, or 0 for none."""
     audio_dropout: Fraction = 0.1
     """The share of training windows that lose their sound, to prepare for silent videos."""
+    cut_short: Fraction = 0.1
+    """The share of training windows that end early, as those of a forecast's last actions do."""
     standardize: bool = True
     """Scale each feature to zero mean and unit variance over the training set."""
     start_from_target: bool = True
@@ -80,14 +83,19 @@ class MTCNSettings(ImportableSettings):
 
 
 class ActionLMSettings(ImportableSettings):
-    USUAL_EPOCHS: ClassVar[int] = 12
+    USUAL_EPOCHS: ClassVar[int] = 10
     FEWEST_STEPS: ClassVar[int] = 300
 
-    kind: Literal["masked", "bilstm", "ngram"] = "masked"
-    batch_size: PositiveInt = 64
-    learning_rate: PositiveFloat = 2e-3
+    kind: Literal["copy", "masked", "bilstm", "ngram"] = "copy"
+    """`copy` can copy a neighbour's noun, and guesses pairs. The others are the paper's."""
+    batch_size: PositiveInt = 128
+    learning_rate: PositiveFloat = 4e-3
+    weight_decay: NonNegativeFloat = 0.1
+    dropout: Dropout = 0.0
     scheduled_sampling: Fraction = 0.0
     """The share of training windows in which the model's own guess replaces one true action."""
+    blurred: Fraction = 0.5
+    """For `copy`: the share of training windows that are as unsure as a recogniser's would be."""
 
 
 class VotingSettings(TransformerSettings):
@@ -117,10 +125,23 @@ class RecognizerSettings(Settings):
 
 
 class RescoringSettings(Settings):
-    kind: Literal["beam", "none"] = "beam"
-    weight: Fraction = 0.15
-    """λ: the weight of the action language model. MTCN gets the rest."""
+    kind: Literal["posterior", "beam", "none"] = "posterior"
+    """The language model is shown the neighbours' probabilities, or the paper's beam of guesses."""
+    weight: Fraction | None = None
+    """λ: the language model's weight, MTCN having the rest. Unset, 0.4, or 0.15 for `beam`."""
     beams: PositiveInt = 10
     """K: how many sequences are rescored."""
     neighbours: Literal["recognized", "labels"] = "recognized"
     """`labels` shows the language model the true neighbours, which gives an upper bound."""
+
+    @property
+    def language_weight(self) -> float:
+        if self.kind == "none":
+            return 0
+        return USUAL_WEIGHTS[self.kind] if self.weight is None else self.weight
+
+    @property
+    def search(self) -> "RescoringSettings":
+        """The settings that act before λ does."""
+        beams = {"beams": self.beams} if self.kind == "beam" else {}
+        return RescoringSettings.model_validate({"kind": self.kind, **beams})

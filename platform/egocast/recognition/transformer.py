@@ -65,20 +65,39 @@ class Layer(nn.Module):
         if wanted is not None:
             tokens = tokens.take_along_dim(wanted[..., None], 1)
         queries = self._split(self.query(tokens))  # (batch, heads, outputs, width / heads)
+        visible, attention = None if present is None else present[:, None, None], None
+        if wanted is None and self.distance_keys is None:
+            dropout = self.dropout.p * self.training
+            attended = functional.scaled_dot_product_attention(
+                queries, keys, values, visible, dropout
+            )
+        else:
+            attention = self._attention(queries, keys, wanted, visible, positions)
+            attended = self.dropout(attention) @ values
+
+        attended = attended.transpose(1, 2).flatten(2)
+        tokens = self.attention_norm(tokens + self.dropout(self.output(attended)))
+        hidden = self.dropout(functional.relu(self.expand(tokens)))
+        tokens = self.feedforward_norm(tokens + self.dropout(self.contract(hidden)))
+        return tokens, None if wanted is None or attention is None else attention.mean(1)
+
+    def _attention(
+        self,
+        queries: Tensor,
+        keys: Tensor,
+        wanted: Tensor | None,
+        visible: Tensor | None,
+        positions: Tensor | None,
+    ) -> Tensor:
+        """Spell attention out, where it is to be shown or depends on the distance."""
         logits = queries @ keys.mT
         if self.distance_keys is not None and positions is not None:
             own = positions[None] if wanted is None else positions[wanted]
             distances = positions - own[:, None, :, None] + self.distance_keys.num_embeddings // 2
             logits = logits + (queries @ self.distance_keys.weight.T).take_along_dim(distances, -1)
-        if present is not None:
-            logits = logits.masked_fill(~present[:, None, None], -torch.inf)
-        attention = (logits.float() / math.sqrt(keys.shape[-1])).softmax(-1)
-        attended = (self.dropout(attention) @ values).transpose(1, 2).flatten(2)
-
-        tokens = self.attention_norm(tokens + self.dropout(self.output(attended)))
-        hidden = self.dropout(functional.relu(self.expand(tokens)))
-        tokens = self.feedforward_norm(tokens + self.dropout(self.contract(hidden)))
-        return tokens, None if wanted is None else attention.mean(1)
+        if visible is not None:
+            logits = logits.masked_fill(~visible, -torch.inf)
+        return (logits.float() / math.sqrt(keys.shape[-1])).softmax(-1)
 
     def _split(self, tokens: Tensor) -> Tensor:
         return tokens.view(*tokens.shape[:2], self.heads, -1).transpose(1, 2)

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from egocast.core.actions import Action
+from egocast.core.actions import Labels
 from egocast.core.progress import Report, Update, ignore
 from egocast.core.settings import Precision, Settings
-from egocast.core.windows import Indices, all_segments, context_windows, distinct_windows
+from egocast.core.windows import Indices, distinct_windows
+from egocast.perception.feature_table import FeatureTable
 from egocast.perception.features import Features
 from egocast.recognition.classifier import Classifier, WindowScores
 from egocast.recognition.heads import Heads
@@ -19,7 +20,8 @@ from egocast.recognition.projection import Projection
 from egocast.recognition.settings import VotingSettings
 from egocast.recognition.transformer import Encoder
 from egocast.storage.weights import save_network
-from egocast.training.loop import Objective
+from egocast.training.objective import Objective, pick
+from egocast.training.videos import VideoBounds
 
 WINDOWS_PER_BATCH = 512
 
@@ -88,37 +90,31 @@ def _vote(probabilities: Tensor, draws: Tensor) -> Tensor:
     return votes / votes.sum(1, keepdim=True)
 
 
-class VotingObjective(Objective[tuple[Tensor, Tensor]]):
+class VotingObjective(Objective):
+    labels: Tensor
+
     def __init__(
-        self,
-        settings: VotingSettings,
-        heads: Heads,
-        features: Sequence[Features],
-        actions: Sequence[Sequence[Action]],
+        self, settings: VotingSettings, heads: Heads, features: Sequence[Features], actions: Labels
     ) -> None:
         super().__init__()
-        self.tracks = [video["video"] for video in features]
-        self.labels = [heads.encode(video) for video in actions]
+        tracks = [video["video"] for video in features]
+        self.table, self.videos = (
+            FeatureTable(tracks, list(map(len, actions))),
+            VideoBounds(actions),
+        )
         self.model = VotingRecognizer(
-            VotingSpec(settings=settings, heads=heads, feature_width=self.tracks[0].clips.shape[-1])
+            VotingSpec(settings=settings, heads=heads, feature_width=self.table.width)
         )
-        self.model.projection.standardize(self.tracks)
-        self.segments = all_segments(actions)
-        self.num_examples = len(self.segments)
+        self.model.projection.standardize(tracks)
+        self.register_buffer("labels", heads.encode([each for video in actions for each in video]))
+        self.num_examples, self.num_chances = len(self.labels), 1
+        self.is_replayable = self.table.is_resident
 
-    def example(self, index: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        (video, segment), length = self.segments[index], self.model.spec.settings.segments
-        labels = self.labels[video]
-        run = context_windows(
-            segment, len(labels) - 1, size=length, position=int(rng.integers(length))
-        )
-        return self.tracks[video].clips[run].mean(1), labels[run]
-
-    def forward(self, examples: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
-        segments, labels = (
-            torch.stack(each).to(self.model.draws.device) for each in zip(*examples, strict=True)
-        )
-        return -self.model.heads.log_probability(self.model(segments), labels).sum(1).mean()
+    def forward(self, indices: Tensor, chances: Tensor) -> Tensor:
+        length = self.model.spec.settings.segments
+        runs, _ = self.videos(indices, size=length, position=pick(chances[:, 0], length))
+        scores = self.model(self.table.read(runs).mean(2))
+        return -self.model.heads.log_probability(scores, self.labels[runs]).sum(1).mean()
 
     def save(self, folder: Path) -> None:
         save_network(self.model, self.model.spec, folder)

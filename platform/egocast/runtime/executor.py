@@ -20,13 +20,15 @@ class RayExecutor(ExitStack):
         apply: Callable[[Model, Item, Report], Result],
         items: Sequence[Item],
         report: Report,
+        *,
+        is_light: bool = False,
     ) -> list[Result]:
         self._connect()
         from egocast.runtime.data import map_items
+        from egocast.runtime.resources import usable_cpus
 
-        return map_items(
-            load, apply, items, report, workers=self.workers, gpus=self.gpus_per_worker
-        )
+        workers, gpus = (usable_cpus(), 0.0) if is_light else (self.workers, self.gpus_per_worker)
+        return map_items(load, apply, items, report, workers=workers, gpus=gpus)
 
     def train(self, fit: Callable[[Report], None], report: Report) -> None:
         self._connect()

@@ -15,3 +15,8 @@ def cpus_per_worker(workers: int) -> int:
         ),
         1,
     )
+
+
+def usable_cpus() -> int:
+    """Return how many CPUs are free, less the one that Ray Data needs."""
+    return max(1, int(ray.available_resources().get("CPU", 0)) - 1)

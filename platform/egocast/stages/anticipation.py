@@ -7,18 +7,22 @@ import torch
 from torch import Tensor
 
 from egocast.anticipation.baselines import bags_of_labels
+from egocast.anticipation.compact import CompactSpec
+from egocast.anticipation.compact_training import CompactObjective
 from egocast.anticipation.exemplars import ExemplarPool, TrainingWindows
 from egocast.anticipation.llm import LanguageModel, LocalLLM
-from egocast.anticipation.loading import TextSimilarity
 from egocast.anticipation.lora import LoRAObjective
 from egocast.anticipation.prompts import Prompter
 from egocast.anticipation.settings import Content, LoRASettings
+from egocast.anticipation.specs import TextSimilarity
 from egocast.anticipation.wording import Wording
 from egocast.core.actions import Labels, Taxonomy
 from egocast.core.progress import Report, Update
 from egocast.core.settings import Precision
 from egocast.perception.text import TextEncoder
 from egocast.stages.captions import StoredCaptions, load_captions
+from egocast.stages.features import StoredFeatures
+from egocast.stages.recognition import load_beliefs
 from egocast.stages.stage import Work, stage
 from egocast.storage.artifacts import Artifact
 
@@ -72,7 +76,7 @@ def index_windows(
     ExemplarPool(windows, bags_of_labels(taxonomy, windows.pasts())).save(work.folder)
 
 
-@stage("lora", version=1)
+@stage("lora", version=2)
 def tune_language_model(
     work: Work,
     *,
@@ -90,3 +94,22 @@ def tune_language_model(
         return LoRAObjective(settings, LanguageModel(llm, precision), prompter, pool)
 
     work.train(objective, settings, seed, precision, settings.strategy)
+
+
+@stage("compact", version=1)
+def train_compact(
+    work: Work,
+    *,
+    spec: CompactSpec,
+    actions: Labels,
+    recognitions: Artifact | None,
+    features: Sequence[StoredFeatures],
+    seed: int,
+) -> None:
+    def objective() -> CompactObjective:
+        tracks = [video.load()["video"] for video in features]
+        return CompactObjective(
+            spec, actions, load_beliefs(recognitions) if recognitions else None, tracks
+        )
+
+    work.train(objective, spec.settings, seed, "fp32")

@@ -17,8 +17,13 @@ class Executor(Protocol):
         apply: Callable[[Model, Item, Report], Result],
         items: Sequence[Item],
         report: Report,
+        *,
+        is_light: bool = False,
     ) -> list[Result]:
-        """Apply a model, loaded once per worker, to each item. Results come in the items' order."""
+        """Apply a model, loaded once per worker, to each item. Results come in the items' order.
+
+        A light model gains nothing from a GPU or a second thread, so each core gets a copy.
+        """
         ...
 
     def train(self, fit: Callable[[Report], None], report: Report) -> None:
@@ -35,6 +40,8 @@ class InlineExecutor:
         apply: Callable[[Model, Item, Report], Result],
         items: Sequence[Item],
         report: Report,
+        *,
+        is_light: bool = False,
     ) -> list[Result]:
         model = load()
         return [apply(model, item, report) for item in items]

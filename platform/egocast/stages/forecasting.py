@@ -1,96 +1,26 @@
-"""The stages that work out each forecast's past, and ask a forecaster what follows it."""
+"""The stages that ask a forecaster what follows each past."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-from pydantic import TypeAdapter
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save_file
 
-from egocast.anticipation.forecaster import Forecast, Forecaster, Past
-from egocast.anticipation.loading import ForecasterSpec, PALMSpec, RepeatSpec, load_forecaster
-from egocast.core.actions import Action, Taxonomy
+from egocast.anticipation.choosing import Forecaster
+from egocast.anticipation.forecaster import Forecast, Past
+from egocast.anticipation.loading import load_forecaster
+from egocast.anticipation.specs import ForecasterSpec, PALMSpec, has_large_models, members
+from egocast.anticipation.verbs import Beginning, Lesson, forecast_verbs
 from egocast.core.progress import Report, Update
 from egocast.core.settings import Precision
-from egocast.core.windows import ForecastSettings
-from egocast.perception.features import Track
-from egocast.recognition.recognizer import Recognizer
-from egocast.recognition.settings import Clips, RescoringSettings
-from egocast.stages.captions import StoredCaptions, load_captions
 from egocast.stages.executor import InlineExecutor
-from egocast.stages.features import StoredFeatures
+from egocast.stages.pasts import Queries
 from egocast.stages.stage import Work, stage
 from egocast.storage.artifacts import Artifact
 
-PASTS_PER_BATCH = 256
-PASTS = TypeAdapter(list[list[tuple[Action, ...]]])
-FORECASTS = TypeAdapter(dict[str, list[Forecast]])
-
-Views = Sequence[Sequence[int]]
-"""For each forecast of a recording, the rows of its features or captions that may be seen."""
-
-
-@stage("pasts", version=1)
-def recognize_pasts(
-    work: Work,
-    *,
-    classifier: Artifact,
-    action_lm: Artifact | None,
-    clips: Clips,
-    rescoring: RescoringSettings,
-    recordings: Sequence[tuple[Sequence[StoredFeatures], Views]],
-    observed: int,
-    precision: Precision,
-) -> None:
-    """Recognise each forecast's past again, from nothing but what that forecast may see."""
-
-    def recognize(
-        recognizer: Recognizer, recording: tuple[Sequence[StoredFeatures], Views], report: Report
-    ) -> list[tuple[Action, ...]]:
-        parts, views = [part.load() for part in recording[0]], recording[1]
-        features = {name: Track.join([part[name] for part in parts]) for name in parts[0]}
-        recognized = recognizer.recognize_pasts(features, views, observed)
-        report(Update(advance=len(views)))
-        return recognized
-
-    work.report(Update(total=sum(len(views) for _, views in recordings)))
-    load = partial(
-        Recognizer.load,
-        classifier.folder,
-        action_lm.folder if action_lm else None,
-        rescoring,
-        precision,
-        clips,
-    )
-    pasts = work.executor.map(load, recognize, recordings, work.report)
-    (work.folder / "pasts.json").write_bytes(PASTS.dump_json(pasts))
-
-
-@dataclass(frozen=True)
-class Queries:
-    """The forecasts that are asked of a forecaster, recording by recording."""
-
-    actions: Artifact | Sequence[Sequence[tuple[Action, ...]]]
-    """Each past's actions, or the artifact that has them."""
-    captions: Sequence[tuple[Sequence[StoredCaptions], Views]] | None
-    training_videos: Sequence[int | None]
-    """Which training video each recording is also part of, if any."""
-    taxonomy: Taxonomy
-    protocol: ForecastSettings
-
-    def load(self) -> list[Past]:
-        actions, pasts = self.actions, []
-        if isinstance(actions, Artifact):
-            actions = PASTS.validate_json((actions.folder / "pasts.json").read_bytes())
-        for number, (own, video) in enumerate(zip(actions, self.training_videos, strict=True)):
-            captions: list[tuple[str, ...]] = [()] * len(own)
-            if self.captions:
-                parts, views = self.captions[number]
-                texts = [text for part in parts for text in load_captions(part)]
-                captions = [
-                    tuple(texts[row] for row in view[-self.protocol.observed :]) for view in views
-                ]
-            pasts += [Past(*past, video) for past in zip(own, captions, strict=True)]
-        return pasts
+PASTS_PER_BATCH = 128
 
 
 def _forecast(
@@ -102,40 +32,60 @@ def _forecast(
 ) -> None:
     pasts, folders = queries.load(), {name: part.folder for name, part in parts.items()}
     work.report(Update(total=len(pasts) * len(forecasters)))
-    forecasts: dict[str, list[Forecast]] = {}
+    answers: dict[str, NDArray[Any]] = {}
     for spec in forecasters:
-        size = spec.batch_size if isinstance(spec, PALMSpec) else PASTS_PER_BATCH
-
-        # With no model to run, a worker would take longer to start than the work does.
-        executor = (
-            InlineExecutor()
-            if isinstance(spec, RepeatSpec) or spec.similarity is None
-            else work.executor
+        sizes = (own.batch_size for own in members(spec) if isinstance(own, PALMSpec))
+        size, is_large = min(sizes, default=PASTS_PER_BATCH), has_large_models(spec)
+        batches = [pasts[at : at + size] for at in range(0, len(pasts), size)]
+        # Where there is so little to do, a worker would take longer to start than the work does.
+        is_brief = len(batches) == 1 or not any(
+            own.samples or own.kind == "compact" for own in members(spec)
         )
+        executor = InlineExecutor() if is_brief and not is_large else work.executor
         load = partial(
             load_forecaster, spec, folders, queries.taxonomy, queries.protocol, precision
         )
-        batches = [pasts[at : at + size] for at in range(0, len(pasts), size)]
-        forecasts[spec.kind] = [
-            each for batch in executor.map(load, _ask, batches, work.report) for each in batch
-        ]
-        if shortened := sum(each.shortened for each in forecasts[spec.kind]):
+        answered = executor.map(load, _ask, batches, work.report, is_light=not is_large)
+        forecasts = [each for batch in answered for each in batch]
+        answers[spec.kind] = np.array([each.futures for each in forecasts], np.int32)
+        answers["repaired"] = np.array([each.repaired for each in forecasts], np.float64)
+        if shortened := sum(each.shortened for each in forecasts):
             prompts = len(pasts) * queries.protocol.futures
-            work.report(
-                Update(
-                    note=f"{shortened:,} of {prompts:,} prompts lost exemplars to fit the context."
-                )
-            )
-    (work.folder / "forecasts.json").write_bytes(FORECASTS.dump_json(forecasts))
+            note = f"{shortened:,} of {prompts:,} prompts lost exemplars to fit the context."
+            work.report(Update(note=note))
+    save_file(answers, work.folder / "forecasts.safetensors")
 
 
-forecast = stage("forecasts", version=1)(_forecast)
-forecast_baselines = stage("baselines", version=1)(_forecast)
+forecast = stage("forecasts", version=2)(_forecast)
+forecast_baselines = stage("baselines", version=2)(_forecast)
 
 
-def load_forecasts(artifact: Artifact) -> dict[str, list[Forecast]]:
-    """Return each kind of forecaster's answers."""
-    return FORECASTS.validate_json((artifact.folder / "forecasts.json").read_bytes())
+@stage("forecasts", version=1)
+def forecast_future_verbs(
+    work: Work,
+    queries: Queries,
+    *,
+    moments: Sequence[tuple[float, float | None]],
+    lessons: Sequence[Lesson],
+    seed: int,
+) -> None:
+    """`moments` gives the seconds of each past and, if it may be told, its share of the video."""
+    beginnings = [
+        Beginning(past.actions, *moment)
+        for past, moment in zip(queries.load(), moments, strict=True)
+    ]
+    probabilities = forecast_verbs(lessons, beginnings, queries.taxonomy, seed)
+    save_file({"verbs": np.ascontiguousarray(probabilities)}, work.folder / "forecasts.safetensors")
+
+
+def load_forecasts(artifact: Artifact) -> tuple[dict[str, NDArray[Any]], float]:
+    """Return each kind of forecaster's answers, and the share of samples that were repaired.
+
+    An answer is (forecasts, K, Z, 2) ids, or the (forecasts, verbs) probabilities of `verbs`.
+    """
+    answers = load_file(artifact.folder / "forecasts.safetensors")
+    repaired = float(np.mean(answers.pop("repaired", 0)))
+    return answers, repaired
 
 
 def _ask(forecaster: Forecaster, pasts: Sequence[Past], report: Report) -> list[Forecast]:

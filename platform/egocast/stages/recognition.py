@@ -14,13 +14,13 @@ from egocast.core.actions import Action, Labels
 from egocast.core.progress import Report, Update
 from egocast.core.settings import Precision
 from egocast.core.windows import Indices, context_windows
-from egocast.recognition.action_lm import ActionLM, load_action_lm
+from egocast.recognition.action_lm import ActionLM
 from egocast.recognition.classifier import Classifier, WindowScores
 from egocast.recognition.heads import Heads
+from egocast.recognition.loading import load_action_lm, load_classifier
 from egocast.recognition.recognitions import Recognitions
-from egocast.recognition.recognizer import load_classifier
-from egocast.recognition.rescoring import Beams, rescore
-from egocast.recognition.settings import Clips
+from egocast.recognition.rescoring import Candidates, fuse, rescore
+from egocast.recognition.settings import Clips, RescoringSettings
 from egocast.stages.features import StoredFeatures
 from egocast.stages.stage import Work, stage
 from egocast.storage.artifacts import Artifact
@@ -30,16 +30,14 @@ from egocast.storage.artifacts import Artifact
 def guess_masked_actions(work: Work, *, action_lm: Artifact, heads: Heads, actions: Labels) -> None:
     """Guess the target of each whole window from its true neighbours."""
 
-    def guess(model: ActionLM, video: Sequence[Action], report: Report) -> Tensor:
+    def guess(model: ActionLM, video: Sequence[Action], report: Report) -> Recognitions:
         windows = heads.encode(video).unfold(0, model.spec.window, 1).mT
         report(Update(advance=len(video)))
         return model.guess_targets(windows)
 
     work.report(Update(total=sum(map(len, actions))))
-    scores = work.executor.map(
-        partial(load_action_lm, action_lm.folder), guess, actions, work.report
-    )
-    Recognitions.from_scores(heads, torch.cat(scores)).save(work.folder)
+    load = partial(load_action_lm, action_lm.folder)
+    Recognitions.join(work.executor.map(load, guess, actions, work.report)).save(work.folder)
 
 
 @stage("scores", version=1)
@@ -67,25 +65,23 @@ def score_segments(
     _save(work.folder, WindowScores._fields, videos, lengths=torch.tensor(lengths))
 
 
-@stage("rescoring", version=1)
+@stage("rescoring", version=2)
 def rescore_segments(
     work: Work,
     *,
     action_lm: Artifact,
     scores: Artifact,
-    beams: int,
+    settings: RescoringSettings,
     true_neighbours: Labels | None,
     precision: Precision,
 ) -> None:
-    def find_beams(
+    def find_candidates(
         model: ActionLM, video: tuple[Tensor, Sequence[Action]], report: Report
-    ) -> Beams:
+    ) -> Candidates:
         own, actions = video
         contexts = torch.from_numpy(_windows(len(own), model.spec.window, model.spec.target))
         truth = model.heads.encode(actions) if actions else None
-        return rescore(
-            model, own, contexts, beams=beams, precision=precision, truth=truth, report=report
-        )
+        return rescore(model, own, contexts, settings, precision, truth=truth, report=report)
 
     stored = _load(scores)
     # A view would take every video's scores along to the worker.
@@ -93,17 +89,59 @@ def rescore_segments(
     videos = list(zip(split, true_neighbours or [()] * len(split), strict=True))
     work.report(Update(total=len(stored["scores"])))
     load = partial(load_action_lm, action_lm.folder)
-    _save(work.folder, Beams._fields, work.executor.map(load, find_beams, videos, work.report))
+    _save(
+        work.folder,
+        Candidates._fields,
+        work.executor.map(load, find_candidates, videos, work.report),
+    )
 
 
 @stage("fusion", version=1)
-def fuse(
-    work: Work, *, heads: Heads, scores: Artifact, beams: Artifact | None, weight: float
+def fuse_scores(
+    work: Work,
+    *,
+    heads: Heads,
+    scores: Artifact,
+    candidates: Artifact | None,
+    settings: RescoringSettings,
 ) -> None:
-    answers = Beams(**_load(beams)).choose(weight) if beams else None
-    stored = _load(scores)
-    recognitions = Recognitions.from_scores(heads, stored["scores"], answers)
+    stored, rated = _load(scores), Candidates(**_load(candidates)) if candidates else None
+    recognitions = fuse(heads, stored["scores"], rated, settings)
     replace(recognitions, attention=stored.get("attention")).save(work.folder)
+
+
+@stage("out_of_fold", version=1)
+def recognize_out_of_fold(
+    work: Work,
+    *,
+    classifiers: Sequence[Artifact],
+    features: Sequence[StoredFeatures],
+    precision: Precision,
+) -> None:
+    """Recognise each training video with the classifier that has not seen it; they take turns.
+
+    Each window ends at its own segment, so that a forecaster cannot learn to read the future in it.
+    """
+
+    def recognize(
+        models: Sequence[Classifier], task: tuple[int, StoredFeatures], report: Report
+    ) -> Tensor:
+        (number, video), rows = task, range(task[1].num_segments)
+        model = models[number % len(models)]
+        windows = context_windows(rows, rows, size=model.window, position=model.target)
+        scores = model.score(video.load(), windows, precision, report).scores
+        return Recognitions.from_scores(model.heads, scores).beliefs
+
+    def load() -> list[Classifier]:
+        return [load_classifier(each.folder, "pooled") for each in classifiers]
+
+    work.report(Update(total=sum(video.num_segments for video in features)))
+    beliefs = work.executor.map(load, recognize, list(enumerate(features)), work.report)
+    _save(work.folder, (), (), beliefs=torch.cat(beliefs))
+
+
+def load_beliefs(out_of_fold: Artifact) -> Tensor:
+    return _load(out_of_fold)["beliefs"]
 
 
 def _windows(num_segments: int, size: int, target: int) -> Indices:

@@ -6,11 +6,12 @@ from functools import partial
 from egocast.core.actions import Labels, Taxonomy
 from egocast.core.settings import Precision
 from egocast.recognition.action_lm import ActionLMSpec
-from egocast.recognition.action_lm_training import ActionLMObjective, count_ngrams
 from egocast.recognition.checkpoints import Checkpoint
+from egocast.recognition.copy_lm import CopyLMObjective
 from egocast.recognition.heads import Heads
 from egocast.recognition.mtcn import MTCNSpec
 from egocast.recognition.mtcn_training import MTCNObjective
+from egocast.recognition.paper_lm_training import PaperLMObjective, count_ngrams
 from egocast.recognition.retrieval import RetrievalObjective
 from egocast.recognition.settings import MTCNSettings, RetrievalSettings, VotingSettings
 from egocast.recognition.voting import VotingObjective
@@ -37,7 +38,7 @@ def train_mtcn(
     work.train(objective, settings, seed, settings.precision(precision))
 
 
-@stage("voting", version=1)
+@stage("voting", version=2)
 def train_voting(
     work: Work,
     *,
@@ -53,7 +54,7 @@ def train_voting(
     work.train(objective, settings, seed, "fp32")
 
 
-@stage("retrieval", version=1)
+@stage("retrieval", version=2)
 def train_retrieval(
     work: Work,
     *,
@@ -81,7 +82,9 @@ def train_action_lm(
     if spec.settings.kind == "ngram":
         count_ngrams(spec, actions, work.folder)
         return
-    objective = partial(ActionLMObjective, spec, actions)
+    objective = partial(
+        CopyLMObjective if spec.settings.kind == "copy" else PaperLMObjective, spec, actions
+    )
     work.train(objective, spec.settings, seed, spec.settings.precision(precision))
 
 

@@ -3,12 +3,28 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from egocast.anticipation.forecaster import Forecast
+import numpy as np
+from numpy.typing import NDArray
+
 from egocast.core.actions import Action, Future, Span, Taxonomy
 from egocast.datasets.dataset import Subsets
-from egocast.evaluation.metrics import accuracies, edit_distances, verb_precisions, verb_shares
-from egocast.evaluation.outputs import Cut, Place, write_forecasts, write_recognitions, write_scores
+from egocast.evaluation.metrics import (
+    accuracies,
+    accuracies_apart,
+    edit_distances,
+    verb_precisions,
+    verb_shares,
+)
+from egocast.evaluation.outputs import (
+    Cut,
+    Place,
+    write_forecasts,
+    write_recognitions,
+    write_scores,
+    write_verbs,
+)
 from egocast.perception.features import Track
 from egocast.pipeline.pipeline import PipelineSpec, save_pipeline
 from egocast.recognition.recognitions import Recognitions
@@ -25,6 +41,7 @@ class RecognitionTest:
     truth: Sequence[Action]
     """Empty if the split has no labels."""
     subsets: Subsets
+    also_apart: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,7 +57,7 @@ class ForecastTest:
     frequent_verbs: tuple[int, ...]
 
 
-@stage("evaluation", version=1)
+@stage("evaluation", version=2)
 def evaluate(
     work: Work,
     taxonomy: Taxonomy,
@@ -82,25 +99,31 @@ def _score_recognitions(work: Work, taxonomy: Taxonomy, test: RecognitionTest) -
     if not test.truth:
         return {}
     videos = [place.video for place in test.places]
-    return _grouped("recognition", accuracies(recognitions, test.truth, videos, test.subsets))
+    metrics = accuracies(recognitions, test.truth, videos, test.subsets)
+    if test.also_apart:
+        metrics |= accuracies_apart(recognitions, test.truth)
+    return _grouped("recognition", metrics)
 
 
 def _score_forecasts(work: Work, taxonomy: Taxonomy, test: ForecastTest) -> dict[str, float]:
-    def score(file_name: str, group: str, forecasts: Sequence[Forecast]) -> dict[str, float]:
-        futures = [forecast.futures for forecast in forecasts]
-        write_forecasts(work.folder / f"{file_name}.jsonl", test.cuts, futures, taxonomy)
+    def score(file_name: str, group: str, answers: NDArray[Any]) -> dict[str, float]:
+        are_futures, path = answers.ndim > 2, work.folder / f"{file_name}.jsonl"
+        (write_forecasts if are_futures else write_verbs)(path, test.cuts, answers, taxonomy)
         if not test.truth:
             return {}
         if test.asks_for_verbs:
-            shares = verb_shares(futures, len(taxonomy.verbs))
+            shares = verb_shares(answers, len(taxonomy.verbs)) if are_futures else answers
             return _grouped(group, verb_precisions(shares, test.truth, test.frequent_verbs))
-        return _grouped(group, edit_distances(futures, test.truth))
+        return _grouped(group, edit_distances(answers, truth))
 
-    (own,) = load_forecasts(test.forecasts).values()
-    metrics = score("forecasts", "future_verbs" if test.asks_for_verbs else "forecast", own)
-    for kind, forecasts in load_forecasts(test.baselines).items():
-        metrics |= score(f"baseline_{kind}", f"baseline/{kind}", forecasts)
-    repaired = sum(each.repaired for each in own) / sum(len(each.futures) for each in own)
+    truth = np.array([] if test.asks_for_verbs else test.truth)
+    answers, repaired = load_forecasts(test.forecasts)
+    metrics = score(
+        "forecasts", "future_verbs" if test.asks_for_verbs else "forecast", *answers.values()
+    )
+    for kind, forecasts in sorted(load_forecasts(test.baselines)[0].items()):
+        scored = score(f"baseline_{kind}", f"baseline/{kind}", forecasts)
+        metrics |= {name: value for name, value in scored.items() if "/first/" not in name}
     return metrics | {"forecast/repaired": repaired, "forecast/overlap": test.overlap}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Concatenate, NamedTuple, ParamSpec
+from typing import Concatenate, NamedTuple, ParamSpec
 
 from pydantic import TypeAdapter
 
@@ -13,7 +13,8 @@ from egocast.core.settings import Precision
 from egocast.stages.executor import Executor
 from egocast.storage.artifacts import Artifact, Store
 from egocast.storage.identity import identify
-from egocast.training.loop import Objective, fit
+from egocast.training.loop import fit
+from egocast.training.objective import Objective
 from egocast.training.recipe import Recipe, Strategy
 
 Inputs = ParamSpec("Inputs")
@@ -30,7 +31,7 @@ class Work(NamedTuple):
 
     def train(
         self,
-        objective: Callable[[], Objective[Any]],
+        objective: Callable[[], Objective],
         recipe: Recipe,
         seed: int,
         precision: Precision,

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TypeVar
 
+import torch
 from pydantic import BaseModel, TypeAdapter
 from safetensors.torch import load_file, save_file
 from torch import nn
@@ -22,7 +23,7 @@ def load_spec(kind: TypeAdapter[Spec], folder: Path) -> Spec:
     return kind.validate_json((folder / "spec.json").read_bytes())
 
 
-def load_weights(network: Network, folder: Path) -> Network:
+def load_weights(network: Network, folder: Path, device: torch.device | None = None) -> Network:
     """Return the network with its saved weights, ready for inference."""
     network.load_state_dict(load_file(folder / "weights.safetensors"))
-    return network.to(current_device()).eval()
+    return network.to(device or current_device()).eval()

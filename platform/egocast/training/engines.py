@@ -3,23 +3,28 @@
 import logging
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import torch
 from torch import Tensor, distributed, nn
 
 from egocast.core.compute import autocast, current_device
 from egocast.core.settings import Precision
+from egocast.training.objective import Objective
 from egocast.training.recipe import Recipe, Strategy
+
+Examples = tuple[Tensor, Tensor]
+"""Their indices and their chances."""
+
+# Libraries and the optimiser allocate what they need in the first steps, which cannot be recorded.
+STEPS_BEFORE_RECORDING = 3
 
 
 class Engine(Protocol):
-    def learn(
-        self, examples: Sequence[Any], weight: float, rate: float, *, is_last: bool
-    ) -> Tensor:
+    def learn(self, examples: Examples, weight: float, rate: float, *, is_last: bool) -> Tensor:
         """Add the gradients of one part of a batch, step after the last, and return its loss."""
         ...
 
@@ -30,10 +35,12 @@ class Engine(Protocol):
 
 @contextmanager
 def start_engine(
-    model: nn.Module, recipe: Recipe, strategy: Strategy, precision: Precision
+    model: Objective, recipe: Recipe, strategy: Strategy, precision: Precision
 ) -> Iterator[Engine]:
     if strategy == "ddp":
-        yield _PyTorch(model, recipe, precision)
+        is_one_piece = not _is_shared() and recipe.accumulation == 1
+        replays = model.is_replayable and is_one_piece and current_device().type == "cuda"
+        yield (_Replaying if replays else _PyTorch)(model, recipe, precision)
         return
     with ExitStack() as stack:
         if not distributed.is_initialized():  # DeepSpeed needs a group, if only of one.
@@ -47,32 +54,76 @@ def start_engine(
 class _PyTorch:
     def __init__(self, model: nn.Module, recipe: Recipe, precision: Precision) -> None:
         self.recipe, self.precision, self.parameters = recipe, precision, _trainable(model)
-        is_shared = distributed.is_initialized() and distributed.get_world_size() > 1
+
         self.model = (
             nn.parallel.DistributedDataParallel(model, init_sync=False, broadcast_buffers=False)
-            if is_shared
+            if _is_shared()
             else model
         )
         self.no_exchange = getattr(self.model, "no_sync", nullcontext)
         self.optimizer = _optimizer(self.parameters, recipe)
 
-    def learn(
-        self, examples: Sequence[Any], weight: float, rate: float, *, is_last: bool
-    ) -> Tensor:
+    def learn(self, examples: Examples, weight: float, rate: float, *, is_last: bool) -> Tensor:
         with nullcontext() if is_last else self.no_exchange():
             with autocast(self.precision):
-                loss: Tensor = self.model(examples)
+                loss: Tensor = self.model(*_on_device(examples))
             (weight * loss).backward()
         if is_last:
-            if self.recipe.max_gradient_norm:
-                nn.utils.clip_grad_norm_(self.parameters, self.recipe.max_gradient_norm)
-            self.optimizer.param_groups[0]["lr"] = rate
-            self.optimizer.step()
-            self.optimizer.zero_grad()
+            self._set_rate(rate)
+            self._step()
         return loss.detach()
+
+    def _set_rate(self, rate: float) -> None:
+        self.optimizer.param_groups[0]["lr"] = rate
+
+    def _step(self) -> None:
+        if self.recipe.max_gradient_norm:
+            nn.utils.clip_grad_norm_(self.parameters, self.recipe.max_gradient_norm, foreach=True)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
 
     def whole_weights(self) -> AbstractContextManager[None]:
         return nullcontext()
+
+
+class _Replaying(_PyTorch):
+    """Replays each step as one CUDA graph: launching small kernels takes longer than they do."""
+
+    def __init__(self, model: nn.Module, recipe: Recipe, precision: Precision) -> None:
+        super().__init__(model, recipe, precision)
+        self.rate = torch.zeros((), device=current_device())
+        self.optimizer.param_groups[0].update(lr=self.rate, capturable=True)
+        self.stream, self.steps = torch.cuda.Stream(), 0
+        self.recordings: dict[int, tuple[torch.cuda.CUDAGraph, list[Tensor], Tensor]] = {}
+
+    def learn(self, examples: Examples, weight: float, rate: float, *, is_last: bool) -> Tensor:
+        self._set_rate(rate)
+        self.steps, size = self.steps + 1, len(examples[0])
+        if self.steps <= STEPS_BEFORE_RECORDING:
+            self.stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self.stream):
+                loss = self._whole_step(_on_device(examples))
+            torch.cuda.synchronize()
+            return loss
+        if size not in self.recordings:
+            graph, inputs = torch.cuda.CUDAGraph(), _on_device(examples)
+            with torch.cuda.graph(graph, stream=self.stream):
+                self.recordings[size] = graph, inputs, self._whole_step(inputs)
+        graph, inputs, loss = self.recordings[size]
+        for recorded, new in zip(inputs, examples, strict=True):
+            recorded.copy_(new, non_blocking=True)
+        graph.replay()
+        return loss.clone()
+
+    def _whole_step(self, inputs: list[Tensor]) -> Tensor:
+        with autocast(self.precision):
+            loss: Tensor = self.model(*inputs)
+        loss.backward()
+        self._step()
+        return loss.detach()
+
+    def _set_rate(self, rate: float) -> None:
+        self.rate.fill_(rate)
 
 
 class _DeepSpeed:
@@ -109,10 +160,8 @@ class _DeepSpeed:
             model=model, optimizer=_optimizer(self.parameters, recipe), config=config
         )
 
-    def learn(
-        self, examples: Sequence[Any], weight: float, rate: float, *, is_last: bool
-    ) -> Tensor:
-        loss: Tensor = self.engine(examples)
+    def learn(self, examples: Examples, weight: float, rate: float, *, is_last: bool) -> Tensor:
+        loss: Tensor = self.engine(*_on_device(examples))
         # DeepSpeed divides by the number of parts, which the weight has done already.
         self.engine.backward(weight * self.accumulation * loss)
         self.engine.optimizer.param_groups[0]["lr"] = rate
@@ -125,6 +174,14 @@ class _DeepSpeed:
             self.parameters
         )
         return gathered
+
+
+def _is_shared() -> bool:
+    return distributed.is_initialized() and distributed.get_world_size() > 1
+
+
+def _on_device(examples: Examples) -> list[Tensor]:
+    return [each.to(current_device(), non_blocking=True) for each in examples]
 
 
 def _trainable(model: nn.Module) -> list[nn.Parameter]:

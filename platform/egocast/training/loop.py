@@ -2,49 +2,26 @@
 
 import itertools
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, distributed
 
 from egocast.core.compute import current_device
 from egocast.core.errors import EgocastError
 from egocast.core.progress import Report, Update, ignore
 from egocast.core.settings import Precision
 from egocast.training.engines import start_engine
+from egocast.training.objective import Objective
 from egocast.training.recipe import Recipe, Strategy
 
-Example = TypeVar("Example")
 MOST_CURVE_POINTS = 200
 
 
-class Objective(nn.Module, ABC, Generic[Example]):
-    """A model together with its training examples and its loss."""
-
-    num_examples: int
-
-    @abstractmethod
-    def example(self, index: int, rng: np.random.Generator) -> Example:
-        """Return one example, drawing any random choice from `rng`."""
-
-    @abstractmethod
-    def forward(self, examples: Sequence[Example]) -> Tensor:
-        """Return the mean of the examples' losses."""
-
-    @abstractmethod
-    def save(self, folder: Path) -> None: ...
-
-    def note(self) -> str:
-        """Return anything that the user should know of how training went."""
-        return ""
-
-
 def fit(
-    make_objective: Callable[[], Objective[Any]],
+    make_objective: Callable[[], Objective],
     folder: Path,
     report: Report,
     *,
@@ -71,14 +48,13 @@ def fit(
         report(Update(total=steps))
         for step, batch in enumerate(itertools.islice(batches, steps), start=1):
             rate = recipe.learning_rate * recipe.rate_factor(step - 1, steps=steps)
+            rng = np.random.default_rng((seed, step))
+            chances = torch.from_numpy(rng.random((len(batch), objective.num_chances), np.float32))
             for part in range(rank, parts, workers):
-                share = batch[part::parts]
+                weight = len(batch[part::parts]) * workers / len(batch)
                 # A worker with no share of a short batch still has to join the gradient exchange.
-                examples = [
-                    objective.example(index, np.random.default_rng((seed, step, index)))
-                    for index in share or batch[:1]
-                ]
-                weight = len(share) * workers / len(batch)
+                share = slice(part, None, parts) if weight else slice(1)
+                examples = (batch[share], chances[share])
                 losses.append(engine.learn(examples, weight, rate, is_last=part + workers >= parts))
 
             if step - reported >= steps / MOST_CURVE_POINTS or step == steps:
@@ -103,8 +79,7 @@ def fit(
     report(Update(note=objective.note()))
 
 
-def _shuffled_batches(num_examples: int, batch_size: int, seed: int) -> Iterator[list[int]]:
+def _shuffled_batches(num_examples: int, batch_size: int, seed: int) -> Iterator[Tensor]:
     rng = np.random.default_rng(seed)
     while True:
-        order = rng.permutation(num_examples).tolist()
-        yield from (order[at : at + batch_size] for at in range(0, num_examples, batch_size))
+        yield from torch.from_numpy(rng.permutation(num_examples)).split(batch_size)
