@@ -78,7 +78,9 @@ def measure(job, settings, seeds, inline):
         metrics = forecasts(plan) if "forecasts" in plan else recognitions(plan, result)
         for name, metric in metrics:
             values.setdefault(name, []).append([metric(each) for each in (np.ones(count), *drawn)])
-        print(f"seed {seed}:", json.dumps({s.name: s.seconds for s in result.stages if not s.reused}))
+        print(
+            f"seed {seed}:", json.dumps({s.name: s.seconds for s in result.stages if not s.reused})
+        )
     return {name: np.mean(each, 0) for name, each in values.items()}
 
 

@@ -10,10 +10,22 @@ if TYPE_CHECKING:
     from egocast.api.checking import check
     from egocast.api.demonstration import demo
     from egocast.api.exporting import export
-    from egocast.api.predicting import predict
+    from egocast.api.predicting import predict, predict_folder, stream
     from egocast.api.running import run
+    from egocast.api.sweeping import sweep
 
-__all__ = ["EgocastError", "check", "demo", "export", "predict", "run", "ui"]
+__all__ = [
+    "EgocastError",
+    "check",
+    "demo",
+    "export",
+    "predict",
+    "predict_folder",
+    "run",
+    "stream",
+    "sweep",
+    "ui",
+]
 
 # Each function is imported when it is first used, which keeps `egocast --help` and workers quick.
 _MODULES = {
@@ -21,7 +33,10 @@ _MODULES = {
     "demo": "demonstration",
     "export": "exporting",
     "predict": "predicting",
+    "predict_folder": "predicting",
+    "stream": "predicting",
     "run": "running",
+    "sweep": "sweeping",
     "ui": "browsing",
 }
 

@@ -55,5 +55,5 @@ def test_the_table_holds_the_distance_between_any_two_beginnings(seed, length):
 
 def test_an_ensemble_chooses_among_the_samples_of_all_its_members():
     a, b = Action(0, 0), Action(1, 1)
-    pooled = Forecaster([(Repeat(2, last=1), 3), (Repeat(2, last=2), 5)], 2, chooses=True)
+    pooled = Forecaster([(Repeat(2, observed=1), 3), (Repeat(2, observed=2), 5)], 2, chooses=True)
     assert pooled([Past((a, b))])[0].actions == ((a, b), (b, b))

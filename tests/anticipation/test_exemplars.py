@@ -51,8 +51,8 @@ def test_the_baselines():
     def futures(sampler):
         return Forecaster([(sampler, 2)], 2, chooses=False)([Past((A, B))])[0].actions
 
-    assert futures(Repeat(length=3, last=1)) == ((B, B, B),) * 2
-    assert futures(Repeat(length=3, last=2)) == ((A, B, A),) * 2
+    assert futures(Repeat(length=3, observed=1)) == ((B, B, B),) * 2
+    assert futures(Repeat(length=3, observed=2)) == ((A, B, A),) * 2
 
     def embed(pasts):
         return bags_of_labels(Taxonomy(tuple("abcd"), ("cup",)), pasts)

@@ -1,6 +1,5 @@
 """The jobs that forecast: their benchmarks, and what they may not see."""
 
-from egocast.stages.recognition import load_beliefs
 import json
 
 import numpy as np
@@ -9,6 +8,7 @@ import pytest
 import egocast
 from egocast.api.checking import plan_job
 from egocast.perception.features import Track
+from egocast.stages.recognition import load_beliefs
 from tests.api.conftest import QUICK
 from tests.makers import (
     counting_frames,

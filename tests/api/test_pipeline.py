@@ -122,7 +122,10 @@ def test_the_same_job_reuses_every_stage_wherever_its_data_lies(trained, copy):
         ({"compact.width": 64}, {"compact"} | ASKED_AGAIN),
         ({"compact.temperature": 0.5, "forecaster.choose": False}, ASKED_AGAIN),
         ({"forecaster.kind": "ensemble"}, {"compact_2", "compact_3"} | ASKED_AGAIN),
-        ({"features.clips": 3}, {"features", "mtcn", "pipeline"} | COMPACT | RECOGNITION | FORECASTS),
+        (
+            {"features.clips": 3},
+            {"features", "mtcn", "pipeline"} | COMPACT | RECOGNITION | FORECASTS,
+        ),
         ({"seed": 1}, EVERYTHING_BUT_FEATURES - {"windows"}),
     ],
     ids=str,

@@ -77,9 +77,7 @@ def test_a_constant_guess_has_its_known_precision_on_egotopo(shared_data, name, 
 
 def test_users_text_stays_text(tmp_path):
     taxonomy = Taxonomy(("=1+1", "b"), ("-", "d"))
-    write_recognitions(
-        tmp_path / "r.csv", [Place("-aB3_x", 0, 1)], prefers_low_numbers(1, verbs=2), taxonomy
-    )
+    write_recognitions(tmp_path / "r.csv", [(Place("-aB3_x", 0, 1), Action(0, 0), 1)], taxonomy)
     (row,) = read_csv(tmp_path / "r.csv")
     assert (row["video"], row["verb"], row["noun"]) == ("-aB3_x", "'=1+1", "-")
     write_report(tmp_path / "r.html", name="n", metrics={}, settings={"dataset.path": "<script>"})

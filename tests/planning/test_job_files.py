@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from egocast.core.errors import EgocastError, Problems
-from egocast.planning.job_files import load_job, shipped_jobs
+from egocast.planning.job_files import load_job, shipped
 
 DOCS = Path(__file__).parent.parent.parent / "docs"
 
@@ -17,7 +17,7 @@ def load(job, *overrides):
     return loaded
 
 
-@pytest.mark.parametrize("name", shipped_jobs())
+@pytest.mark.parametrize("name", shipped("jobs"))
 def test_every_shipped_job_loads(name):
     assert load(name).name == name
 
@@ -51,7 +51,7 @@ def test_overrides_beat_the_file_and_are_read_by_their_settings_type(tmp_path):
         ("beta=0.5", "Did you mean 'mtcn.beta'"),
         ("mtcn.window=4", "mtcn.window is '4'; use a positive odd number"),
         ("rescoring.weight=2", "rescoring.weight is '2'; it should be less than or equal to 1"),
-        ("forecaster.kind=oracle", "forecaster.kind is 'oracle'; it should be 'palm', 'last'"),
+        ("forecaster.kind=oracle", "forecaster.kind is 'oracle'; it should be 'compact', 'palm'"),
         ("mtcn=5", "it is a group"),
         ("mtcn.window", "is not key=value"),
         ("mtcn.width=100", "mtcn: width is 100; use a multiple of 8"),

@@ -7,10 +7,10 @@ from egocast.core.windows import context_windows
 from egocast.perception.features import Track
 from egocast.planning.job_files import load_job
 from egocast.recognition.action_lm import ActionLMSpec
-from egocast.recognition.paper_lms import MaskedLM
 from egocast.recognition.checkpoints import Checkpoint
 from egocast.recognition.heads import Heads
 from egocast.recognition.mtcn import MTCN, MTCNSpec
+from egocast.recognition.paper_lms import MaskedLM
 from egocast.recognition.settings import ActionLMSettings, MTCNSettings
 from tests.recognition import reference
 

@@ -139,7 +139,7 @@ def test_posterior_probabilities_stay_probabilities_that_agree():
     scores, settings = random_scores(0, 8), RescoringSettings()
     rated = rescore(CopyLM(spec()).eval(), scores, contexts(8), settings, "fp32")
     fused = fuse(HEADS, scores, rated, settings)
-    expected = (0.4 * rated.language + 0.6 * rated.mtcn).softmax(1).sort(descending=True).values
+    expected = (0.25 * rated.language + 0.75 * rated.mtcn).softmax(1).sort(descending=True).values
     torch.testing.assert_close(fused.probabilities, expected)
     verbs = torch.zeros(8, 2).scatter_add(1, fused.ranked[..., 0], expected)
     torch.testing.assert_close(fused.verbs, verbs)

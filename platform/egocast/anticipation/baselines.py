@@ -17,14 +17,14 @@ RECENCY = 0.8
 
 @dataclass(frozen=True)
 class Repeat:
-    """Repeats the `last` observed actions for ever."""
+    """Repeats the `observed` actions for ever."""
 
     length: int
-    last: int
+    observed: int
 
     def __call__(self, pasts: Sequence[Past], count: int) -> list[Samples]:
         shape = (self.length, 2)
-        cycles = (np.resize(past.actions[-self.last :], shape) for past in pasts)
+        cycles = (np.resize(past.actions[-self.observed :], shape) for past in pasts)
         return [Samples(np.broadcast_to(cycle, (count, *shape))) for cycle in cycles]
 
 
@@ -34,6 +34,10 @@ class Retrieve:
 
     pool: ExemplarPool
     embed: Embed
+
+    @property
+    def observed(self) -> int:
+        return self.pool.windows.observed
 
     def __call__(self, pasts: Sequence[Past], count: int) -> list[Samples]:
         windows = self.pool.windows

@@ -28,6 +28,10 @@ class Forecaster:
     futures: int
     chooses: bool
 
+    @property
+    def observed(self) -> int:
+        return max(sampler.observed for sampler, _ in self.samplers)
+
     def __call__(self, pasts: Sequence[Past]) -> list[Forecast]:
         forecasts = []
         for pooled in zip(*(ask(pasts, count) for ask, count in self.samplers), strict=True):

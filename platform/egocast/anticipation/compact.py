@@ -16,6 +16,7 @@ from egocast.recognition.copying import (
     SMALLEST_PROBABILITY,
     CopyHead,
     Sources,
+    embed,
     sure_beliefs,
 )
 from egocast.recognition.projection import Projection
@@ -67,13 +68,8 @@ class CompactModel(nn.Module):
         evidence: Tensor = self.doubt
         if self.projection is not None and features is not None:
             evidence = evidence + self.projection(features)
-        verbs, nouns = (
-            own @ vectors
-            for own, vectors in zip(parts, self.classes.split(self.sizes), strict=True)
-        )
-        if self.training:
-            nouns = nouns * (torch.rand_like(nouns[..., :1]) >= self.spec.settings.noun_dropout)
-        tokens = verbs + nouns + torch.cat(echoes, -1) @ self.echoes
+        tokens = embed(parts, self.classes, self.spec.settings.noun_dropout * self.training)
+        tokens = tokens + torch.cat(echoes, -1) @ self.echoes
         tokens = self.dropout(tokens + recognized[..., None] * evidence)
         return torch.cat([self.dropout(self.gru(tokens)[0]), tokens], -1)
 
@@ -142,10 +138,10 @@ class CompactSampler:
     def __init__(self, folder: Path, temperature: float, seed: int) -> None:
         spec = load_spec(TypeAdapter(CompactSpec), folder)
         self.model = load_weights(CompactModel(spec), folder, torch.device("cpu"))
-        self.temperature, self.seed = temperature, seed
+        self.temperature, self.seed, self.observed = temperature, seed, spec.observed
 
     def __call__(self, pasts: Sequence[Past], count: int) -> list[Samples]:
-        return [self._sample(past.last(self.model.spec.observed), count) for past in pasts]
+        return [self._sample(past.last(self.observed), count) for past in pasts]
 
     @torch.inference_mode()
     def _sample(self, past: Past, count: int) -> Samples:

@@ -83,7 +83,7 @@ class TrainingWindows:
 
     def futures(self, indices: NDArray[np.int64]) -> Futures:
         cuts = self.starts.numpy()[indices] + self.observed
-        return np.asarray(self.actions)[cuts[:, None] + np.arange(self.length)]
+        return np.asarray(self.actions.numpy()[cuts[:, None] + np.arange(self.length)])
 
     def pasts(self) -> list[Past]:
         actions = [Action(*pair) for pair in self.actions.tolist()]

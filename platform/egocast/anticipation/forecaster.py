@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from egocast.core.actions import Action, Future
+from egocast.perception.features import Features
+from egocast.recognition.recognitions import Recognitions
 from egocast.storage.identity import identify
 
 Futures = NDArray[np.int64]
@@ -24,6 +26,13 @@ class Past:
     """(actions, verbs + nouns) percentages, if the actions were recognised."""
     features: NDArray[np.float32] | None = field(default=None, compare=False)
     """(actions, width), for a forecaster that takes them."""
+
+    @classmethod
+    def recognized(cls, recognitions: Recognitions, features: Features) -> "Past":
+        """The last segments of `features` are those that were recognised."""
+        actions, video = tuple(recognitions.actions), features.get("video")
+        means = None if video is None else video.clips[-len(actions) :].mean(1).numpy()
+        return cls(actions, beliefs=recognitions.beliefs.numpy(), features=means)
 
     def seed(self, job_seed: int) -> int:
         """Seed a forecast by its own past, so that it is the same in any batch or order."""
@@ -50,6 +59,11 @@ class Samples:
 
 
 class Sampler(Protocol):
+    @property
+    def observed(self) -> int:
+        """How many of a past's last actions it sees."""
+        ...
+
     def __call__(self, pasts: Sequence[Past], count: int, /) -> list[Samples]:
         """Return `count` futures of Z actions for each past, which depend on no other."""
         ...

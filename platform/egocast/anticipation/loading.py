@@ -61,7 +61,7 @@ def _load_sampler(
     precision: Precision,
 ) -> Sampler:
     if isinstance(spec, RepeatSpec):
-        return Repeat(protocol.length, last=1 if spec.kind == "last" else protocol.observed)
+        return Repeat(protocol.length, observed=1 if spec.kind == "last" else protocol.observed)
     if isinstance(spec, CompactSamplerSpec):
         return CompactSampler(parts[spec.part], spec.temperature, spec.seed)
     if spec.similarity is None:

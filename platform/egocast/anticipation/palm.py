@@ -26,8 +26,12 @@ class PALM:
     """K. When more futures are asked for, each prompt is answered several times."""
     seed: int
 
+    @property
+    def observed(self) -> int:
+        return self.pool.windows.observed
+
     def __call__(self, pasts: Sequence[Past], count: int) -> list[Samples]:
-        pasts = [past.last(self.pool.windows.observed) for past in pasts]
+        pasts = [past.last(self.observed) for past in pasts]
         requests = [request for past in pasts for request in self.requests(past, count)]
         completions, parse, samples = (
             iter(self.complete(requests)),

@@ -19,7 +19,7 @@ Content = Literal["actions", "captions", "both"]
 Quantization = Literal["none", "8bit", "4bit"]
 Member = Literal["compact", "palm", "retrieve"]
 
-USUAL_SAMPLES = {"compact": 256, "retrieve": 128, "palm": 20}
+USUAL_SAMPLES = {"compact": 512, "retrieve": 128, "palm": 20}
 
 
 class ForecasterSettings(Settings):
@@ -28,7 +28,7 @@ class ForecasterSettings(Settings):
     choose: bool = True
     """Sample many futures and choose K that cover them. Otherwise K are sampled, as in PALM."""
     samples: int | None = Field(None, ge=1, le=4096)
-    """How many to choose from. Unset, 256 of `compact`, 128 of `retrieve` and 20 of `palm`."""
+    """How many to choose from. Unset, 512 of `compact`, 128 of `retrieve` and 20 of `palm`."""
     members: Annotated[tuple[Member, ...], CommaSeparated] = Field(("compact",) * 3, min_length=1)
     """Whose samples `ensemble` pools. Each `compact` is trained from a seed of its own."""
     retrieve_by: Literal["labels", "text"] = "labels"
@@ -47,13 +47,14 @@ class ForecasterSettings(Settings):
 class CompactSettings(Recipe):
     """An example is a run of P + Z actions, and an epoch has enough to cover the videos once."""
 
-    USUAL_EPOCHS: ClassVar[int] = 45
-    FEWEST_STEPS: ClassVar[int] = 300
+    USUAL_EPOCHS: ClassVar[int] = 80
+    FEWEST_STEPS: ClassVar[int] = 200
 
+    batch_size: PositiveInt = 64
     learning_rate: PositiveFloat = 6e-3
     weight_decay: NonNegativeFloat = 0.5
     width: PositiveInt = 128
-    dropout: Dropout = 0.2
+    dropout: Dropout = 0.3
     noun_dropout: Dropout = 0.15
     """The share of training actions whose noun it may copy but is not shown."""
     observed: PositiveInt | None = None
@@ -62,7 +63,8 @@ class CompactSettings(Recipe):
     """What it takes of a recognised action. `features` adds the video's to the probabilities."""
     folds: PositiveInt = 2
     """It learns from recognisers that each miss one fold of videos. With 1, from true labels."""
-    temperature: PositiveFloat = 0.8
+    temperature: PositiveFloat = 0.9
+    """Below 1, likely actions are sampled more often than it expects them."""
 
 
 class ExemplarSettings(Settings):

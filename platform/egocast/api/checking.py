@@ -5,14 +5,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from egocast.core.errors import EgocastError, Problems
-from egocast.planning.data import load_data
+from egocast.planning.data import Data, load_data
 from egocast.planning.job_files import Overrides, load_job
 from egocast.planning.models import pin_models
-from egocast.runtime.cluster import cluster_address
+from egocast.runtime.cluster import available_cores, cluster_address
 from egocast.storage.artifacts import Store
+from egocast.storage.identity import identify
 
 if TYPE_CHECKING:
     from egocast.planning.plan import Plan
+
+WORKERS_PER_CORE = 2
 
 
 @dataclass(frozen=True)
@@ -40,24 +43,48 @@ def check(job: str | Path, overrides: Overrides = ()) -> CheckResult:
 
 
 def plan_job(source: str | Path, *overrides: Overrides) -> "Plan":
-    problems, store, data = Problems(), Store.from_environment(), None
-    job = load_job(source, overrides, problems)
-    with problems.collect():
-        data = load_data(job, problems)
-    problems.raise_if_any()
-    assert data is not None
-    models = pin_models(job, data, store, problems)
-    problems.raise_if_any()
+    return JobPlanner()(source, *overrides)
 
-    # PyTorch takes seconds to import, so mistakes are reported first.
+
+class JobPlanner:
+    """Reads the same data only once, however many jobs it plans."""
+
+    def __init__(self) -> None:
+        self.store = Store.from_environment()
+        self.data: dict[str, Data] = {}
+
+    def __call__(self, source: str | Path, *overrides: Overrides) -> "Plan":
+        problems = Problems()
+        job = load_job(source, overrides, problems)
+        key = identify(
+            job.dataset, job.goal, job.needs_videos, job.needs_captions, job.captions.path
+        )
+        with problems.collect():
+            data = self.data.get(key) or load_data(job, problems)
+        problems.raise_if_any()
+        self.data[key] = data
+        models = pin_models(job, data, self.store, problems)
+        problems.raise_if_any()
+
+        # PyTorch takes seconds to import, so mistakes are reported first.
+        from egocast.planning.goals import make_plan
+
+        plan = make_plan(job, data, models, self.store)
+        if not cluster_address():
+            _require_room_here(job.workers, plan.gpus_per_worker)
+        return plan
+
+
+def _require_room_here(workers: int, gpus_per_worker: float) -> None:
     import torch
 
-    from egocast.planning.goals import make_plan
-
-    plan = make_plan(job, data, models, store)
-    if not cluster_address() and job.workers * plan.gpus_per_worker > torch.cuda.device_count():
+    if workers * gpus_per_worker > torch.cuda.device_count():
         raise EgocastError(
-            f"workers={job.workers} with gpus_per_worker={plan.gpus_per_worker:g} needs more GPUs "
-            f"than the {torch.cuda.device_count()} here; lower either, or set RAY_ADDRESS."
+            f"workers={workers} with gpus_per_worker={gpus_per_worker:g} needs more GPUs than the "
+            f"{torch.cuda.device_count()} here; lower either, or set RAY_ADDRESS."
         )
-    return plan
+    if workers > WORKERS_PER_CORE * available_cores():
+        raise EgocastError(
+            f"workers={workers} is too many for the {available_cores()} cores here; "
+            "lower it, or set RAY_ADDRESS."
+        )

@@ -35,5 +35,5 @@ def demo(*, inline: bool = False, quiet: bool = False) -> DemoResult:
     settings = {**SETTINGS, "dataset.path": dataset}
     result = run("pipeline", settings, inline=inline, quiet=quiet)
     video = next((dataset / "videos").glob("val_*"))
-    prediction = predict(str(result.pipeline), video, dataset / "segments.csv", quiet=quiet)
+    prediction = predict(str(result.pipeline), video, quiet=quiet)
     return DemoResult(dataset, video, settings, result, prediction)

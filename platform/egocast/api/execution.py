@@ -1,19 +1,23 @@
 """Carrying out a plan, and keeping its record."""
 
 import json
+import math
 import shutil
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
+import torch
 import yaml
 from rich.console import Console
 
-from egocast.api.progress import progress_bar
-from egocast.api.results import RunResult, StageResult
-from egocast.core.progress import Update
+from egocast.api.progress import NAME_WIDTH, progress_bar
+from egocast.api.results import RunResult
+from egocast.core.progress import Report, StageResult, Update, ignore
 from egocast.evaluation.report import write_report
 from egocast.planning.plan import Plan
+from egocast.runtime.cluster import available_cores
 from egocast.runtime.executor import RayExecutor
 from egocast.runtime.provenance import code_tags
 from egocast.runtime.registry import register
@@ -22,59 +26,84 @@ from egocast.stages.executor import Executor, InlineExecutor
 from egocast.stages.stage import Stage
 from egocast.storage.artifacts import Store
 
+CORES_PER_WORKER = 4
 
-def execute(plan: Plan, console: Console, *, inline: bool) -> RunResult:
+
+def execute(
+    plan: Plan, console: Console, executor: Executor, tags: Mapping[str, str] = {}
+) -> RunResult:
     job = plan.job
     for line in (plan.summary, *plan.notes):
         console.print(line)
     if not all(stage.is_done for stage in plan.stages):
         for model in plan.models.values():  # One that cannot be had should not wait for its stage.
             model.fetch()
-    tags = {"egocast.data": plan.data_identity, **code_tags()}
+
+    tags = {"egocast.data": plan.data_identity, **code_tags(), **tags}
     with Tracker.open(plan.store).run(job.name, tags) as run:
         run.log_settings(job.flat())
-        with _executor(plan, inline=inline) as executor:
-            stages = [_run_stage(stage, executor, run, console) for stage in plan.stages]
+        stages = [_run_stage(stage, executor, run, console) for stage in plan.stages]
         metrics = _metrics(plan)
         outputs = _hand_over(plan, run, metrics)
         return RunResult(run.id, metrics, outputs, stages, _register(plan, run))
+
+
+def execute_alone(plan: Plan, console: Console, *, inline: bool) -> RunResult:
+    with nullcontext(InlineExecutor()) if inline else job_executor([plan]) as executor:
+        return execute(plan, console, executor)
 
 
 def run_folder(store: Store, run_id: str) -> Path:
     return store.home / "runs" / run_id
 
 
-def _executor(plan: Plan, *, inline: bool) -> AbstractContextManager[Executor]:
+def shared_executor(workers: int | None, *, inline: bool) -> AbstractContextManager[Executor]:
+    """Return an executor for this machine's GPUs, or else its cores."""
     if inline:
         return nullcontext(InlineExecutor())
+    gpus = torch.cuda.device_count()
+    workers = workers or gpus or max(1, available_cores() // CORES_PER_WORKER)
+    share = min(1, 1 / math.ceil(workers / gpus)) if gpus else 0
+    scratch = Store.from_environment().home / "scratch"
+    return RayExecutor(workers=workers, gpus_per_worker=share, scratch=scratch)
+
+
+def job_executor(plans: Sequence[Plan]) -> RayExecutor:
+    """Return an executor that is large enough for each of the plans."""
     return RayExecutor(
-        workers=plan.job.workers,
-        gpus_per_worker=plan.gpus_per_worker,
-        scratch=plan.store.home / "scratch",
+        workers=max(plan.job.workers for plan in plans),
+        gpus_per_worker=max(plan.gpus_per_worker for plan in plans),
+        scratch=plans[0].store.home / "scratch",
     )
 
 
-def _run_stage(stage: Stage, executor: Executor, parent: Run, console: Console) -> StageResult:
+def build_stage(
+    stage: Stage, executor: Executor, console: Console, record: Report = ignore
+) -> StageResult:
     started, reused = time.monotonic(), stage.is_done
-    tags = {"egocast.artifact": stage.identity, "egocast.reused": str(reused).lower()}
-    with parent.child(stage.name, tags) as run:
-        if reused:
-            run.log_curves(stage.history())
-        else:
-            with progress_bar(console, stage.name) as show:
+    if not reused:
+        with progress_bar(console, stage.name) as show:
 
-                def report(update: Update) -> None:
-                    show(update)
-                    run.log_curves([update])
+            def report(update: Update) -> None:
+                show(update)
+                record(update)
 
-                stage.build(executor, report)
-        seconds = round(time.monotonic() - started, 2)
-        run.log_metrics({"seconds": seconds})
+            stage.build(executor, report)
+    seconds = round(time.monotonic() - started, 2)
     outcome, style = ("reused", "dim") if reused else (f"{seconds:.1f} s", None)
-    console.print(f"  {stage.name:<12} {outcome}", style=style)
+    console.print(f"  {stage.name:<{NAME_WIDTH}} {outcome}", style=style)
     for note in dict.fromkeys(update.note for update in stage.history() if update.note):
-        console.print(f"  {stage.name:<12} {note}", style="yellow")
+        console.print(f"  {stage.name:<{NAME_WIDTH}} {note}", style="yellow")
     return StageResult(stage.name, seconds, reused)
+
+
+def _run_stage(stage: Stage, executor: Executor, parent: Run, console: Console) -> StageResult:
+    tags = {"egocast.artifact": stage.identity, "egocast.reused": str(stage.is_done).lower()}
+    with parent.tracker.run(stage.name, tags | parent.as_parent()) as run:
+        result = build_stage(stage, executor, console, lambda update: run.log_curves([update]))
+        run.log_curves(stage.history() if result.reused else [])
+        run.log_metrics({"seconds": result.seconds})
+    return result
 
 
 def _register(plan: Plan, run: Run) -> str | None:

@@ -9,7 +9,7 @@ from typing import Literal
 import yaml
 
 from egocast.api.checking import plan_job
-from egocast.api.execution import execute, run_folder
+from egocast.api.execution import execute_alone, run_folder
 from egocast.api.progress import status_console
 from egocast.core.errors import EgocastError
 from egocast.evaluation.submissions import (
@@ -66,7 +66,7 @@ def export(
         if level not in range(6):
             raise EgocastError(f"{name} is {level}; use a level from 0 to 5.")
 
-    run_id = execute(plan, status_console(quiet=quiet), inline=inline).run_id
+    run_id = execute_alone(plan, status_console(quiet=quiet), inline=inline).run_id
     folder, recordings = run_folder(plan.store, run_id), plan.data.evaluated
     if format == "epic100":
         path = Path(output or folder / "submission.zip").absolute()

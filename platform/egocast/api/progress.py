@@ -18,6 +18,7 @@ from rich.progress import (
 from egocast.core.progress import Report, Update
 
 SECONDS_BETWEEN_LINES = 20
+NAME_WIDTH = 18
 
 
 def status_console(*, quiet: bool) -> Console:
@@ -29,7 +30,7 @@ def status_console(*, quiet: bool) -> Console:
 @contextmanager
 def progress_bar(console: Console, title: str) -> Iterator[Report]:
     bar = Progress(
-        TextColumn("  {task.description:<12}"),
+        TextColumn(f"  {{task.description:<{NAME_WIDTH}}}"),
         BarColumn(),
         TaskProgressColumn(),
         TimeElapsedColumn(),
@@ -51,7 +52,7 @@ def progress_bar(console: Console, title: str) -> Iterator[Report]:
         is_due = time.monotonic() - last_line > SECONDS_BETWEEN_LINES
         if is_due and task.time_remaining and not console.is_interactive:
             left = timedelta(seconds=round(task.time_remaining))
-            console.print(f"  {title:<12} {task.percentage:.0f}%, {left} left")
+            console.print(f"  {title:<{NAME_WIDTH}} {task.percentage:.0f}%, {left} left")
             last_line = time.monotonic()
 
     with bar:

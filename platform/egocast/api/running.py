@@ -18,6 +18,6 @@ def run(
     """
     plan = plan_job(job, overrides)
 
-    from egocast.api.execution import execute  # MLflow is slow to import, so mistakes come first.
+    from egocast.api.execution import execute_alone  # Slow to import, so mistakes come first.
 
-    return execute(plan, status_console(quiet=quiet), inline=inline)
+    return execute_alone(plan, status_console(quiet=quiet), inline=inline)

@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from egocast.api.checking import CheckResult
     from egocast.api.demonstration import DemoResult
     from egocast.api.exporting import ExportResult
-    from egocast.api.results import RunResult
-    from egocast.pipeline.prediction import Prediction
+    from egocast.api.predicting import FolderPrediction
+    from egocast.api.results import RunResult, SweepResult
+    from egocast.pipeline.prediction import LiveAction, Prediction
 
 # Labels are users' text, never markup.
 console = Console(markup=False, highlight=False, emoji=False)
@@ -27,7 +28,7 @@ def show_check(result: CheckResult) -> None:
     _lines(result.summary, *result.notes)
     _lines(
         *(
-            f"  {stage.name:<12} {'reused' if stage.reused else 'will run'}"
+            f"  {stage.name:<18} {'reused' if stage.reused else 'will run'}"
             for stage in result.stages
         )
     )
@@ -39,28 +40,58 @@ def show_run(result: RunResult) -> None:
         for title, cells in metric_rows(result.metrics).items():
             table.add_row(title, *cells, style="dim" if title.startswith("baseline") else None)
         console.print("", table, "")
-    main = ("features", "recognitions", "forecasts", "report")
+    main = ("features", "recognitions", "detections", "forecasts", "report")
     _lines(*(f"{name:<13} {result.outputs[name]}" for name in main if name in result.outputs))
     _lines(f"{'run':<13} {result.run_id}")
     if result.pipeline:
         _lines(f"{'registered as':<13} {result.pipeline}")
 
 
+def show_sweep(result: SweepResult) -> None:
+    from egocast.sweeps.trials import table
+
+    header, *rows = table(result.trials, result.metric)
+    trials = Table(*header, box=None)
+    for trial, row in zip(result.trials, rows, strict=True):
+        trials.add_row(*row, style="bold" if trial is result.best else None)
+    console.print("", trials, "")
+    _lines(*result.notes, "")
+    _lines(*(f"{name:<13} {path}" for name, path in result.outputs.items()))
+    _lines(f"{'sweep':<13} {result.run_id}")
+    if result.reported.pipeline:
+        _lines(f"{'registered as':<13} {result.reported.pipeline}")
+
+
 def show_prediction(prediction: Prediction) -> None:
     if not prediction.actions:
-        _lines("The table lists no segments, so there is nothing to recognise or to forecast from.")
+        _lines("There is no action, so there is nothing to forecast from.")
         return
     times = (Column(name, justify="right") for name in ("start", "stop"))
     timeline = Table(*times, "action", "score", box=None)
     for action in prediction.actions:
-        name = f"{action.verb} {action.noun}"
-        timeline.add_row(_clock(action.start), _clock(action.stop), name, f"{action.score:.2f}")
+        timeline.add_row(
+            _clock(action.start), _clock(action.stop), str(action), f"{action.score:.2f}"
+        )
     futures = Table(box=None, show_header=False)
     for number, future in enumerate(prediction.futures, start=1):
         futures.add_row(f"{number}.", " > ".join(map(str, future)))
     for title, table in (("What happened", timeline), ("What may happen next", futures)):
         console.print(f"\n{title}", style="bold")
         console.print(table)
+
+
+def show_folder(result: FolderPrediction) -> None:
+    for video, prediction in result.videos.items():
+        console.print(f"\n{video}", style="bold underline")
+        show_prediction(prediction)
+
+
+def show_live_action(ended: LiveAction) -> None:
+    action, following = ended.action, " > ".join(map(str, ended.futures[0][:3]))
+    _lines(
+        f"{_clock(action.start)}  {_clock(action.stop)}  {action}  {action.score:.2f}  "
+        f"next: {following}"
+    )
 
 
 def show_export(result: ExportResult) -> None:
@@ -76,7 +107,7 @@ def show_demo(result: DemoResult) -> None:
     show_prediction(result.prediction)
     command = "egocast" if shutil.which("egocast") else shlex.quote(sys.argv[0])
     settings = shlex.join(f"{key}={value}" for key, value in result.settings.items())
-    video = shlex.join(map(str, [result.video, "--segments", result.dataset / "segments.csv"]))
+    video = shlex.quote(str(result.video))
     _lines(
         "", "The data was synthetic: these figures show that egocast works, not how accurate it is."
     )
@@ -84,7 +115,7 @@ def show_demo(result: DemoResult) -> None:
     _lines(
         f"  {command} ui",
         f"  {command} predict demo {video}",
-        f"  {command} run pipeline {settings} rescoring.weight=0.3",
+        f"  {command} run pipeline {settings} rescoring.weight=0.2",
         f"  {command} run pipeline dataset.path=YOUR_FOLDER",
     )
 

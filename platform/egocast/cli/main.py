@@ -3,18 +3,27 @@
 import dataclasses
 import io
 import json
+import os
 import signal
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
 import egocast
 from egocast.cli import display
+from egocast.core.errors import Problems
 
+Result = TypeVar("Result")
+BYTES_PER_PIECE = 2**16
+
+PipelineArgument = Annotated[
+    str, typer.Argument(metavar="NAME", help="A registered pipeline: NAME or NAME:VERSION.")
+]
 JobArgument = Annotated[
     str, typer.Argument(metavar="JOB", help="A YAML file, or the name of a shipped job.")
 ]
@@ -62,21 +71,73 @@ def run(
 
 
 @app.command()
-def predict(
-    name: Annotated[
-        str, typer.Argument(metavar="NAME", help="A registered pipeline: NAME or NAME:VERSION.")
+def sweep(
+    space: Annotated[
+        str, typer.Argument(metavar="SPACE", help="A YAML file, or the name of a shipped sweep.")
     ],
-    video: Annotated[Path, typer.Argument(metavar="VIDEO")],
+    overrides: Overrides = None,
     *,
-    segments: Annotated[
-        Path, typer.Option(metavar="TABLE", help="A CSV with the columns start and stop.")
-    ],
     as_json: AsJSON = False,
 ) -> None:
-    """Recognise a video's actions and forecast the next ones."""
-    _answer(
-        lambda: egocast.predict(name, video, segments), display.show_prediction, as_json=as_json
+    """Run a job with many settings, and report the best on other videos.
+
+    sweep.KEY=VALUE changes the sweep itself, and vary.KEY=[A,B] what it tries.
+    """
+    _answer(lambda: egocast.sweep(space, overrides or ()), display.show_sweep, as_json=as_json)
+
+
+@app.command()
+def predict(
+    name: PipelineArgument,
+    video: Annotated[Path, typer.Argument(metavar="VIDEO", help="A video, or a folder of them.")],
+    *,
+    segments: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="A CSV of start,stop to use as they are.")
+    ] = None,
+    output: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write .json, .csv or .vtt; {video} names each."
+        ),
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an output.")] = False,
+    workers: Annotated[int | None, typer.Option(help="Videos of a folder at once.")] = None,
+    inline: Inline = False,
+    as_json: AsJSON = False,
+) -> None:
+    """Find a video's actions and forecast the next ones."""
+    files: dict[str, Any] = {"output": output or (), "overwrite": overwrite}
+    if not video.is_dir():
+        work = partial(egocast.predict, name, video, segments, **files)
+        _answer(work, display.show_prediction, as_json=as_json)
+        return
+    work_on_all = partial(
+        egocast.predict_folder, name, video, segments, workers=workers, inline=inline, **files
     )
+    problems = Problems()
+    problems.messages += _answer(
+        work_on_all, display.show_folder, as_json=as_json
+    ).failures.values()
+    problems.raise_if_any()
+
+
+@app.command()
+def stream(
+    name: PipelineArgument,
+    source: Annotated[
+        typer.FileBinaryRead, typer.Argument(metavar="SOURCE", help="A file, or - for a pipe.")
+    ],
+    *,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line an action.")] = False,
+) -> None:
+    """Follow a video as it arrives, and print each action once it has ended."""
+    show = _print_json if as_json else display.show_live_action
+    with egocast.stream(name) as live:
+        while piece := os.read(source.fileno(), BYTES_PER_PIECE):
+            for ended in live.feed(piece):
+                show(ended)
+        for ended in live.close():
+            show(ended)
 
 
 @app.command()
@@ -121,13 +182,15 @@ def ui(
     egocast.ui(port=port, browser=browser)
 
 
-def _answer(work: Callable[[], Any], show: Callable[[Any], None], *, as_json: bool) -> None:
+def _answer(work: Callable[[], Result], show: Callable[[Result], None], *, as_json: bool) -> Result:
     with redirect_stdout(sys.stderr):  # Whatever a library prints is not the answer.
         result = work()
-    if as_json:
-        print(json.dumps(dataclasses.asdict(result), default=str))
-    else:
-        show(result)
+    (_print_json if as_json else show)(result)
+    return result
+
+
+def _print_json(result: Any) -> None:
+    print(json.dumps(dataclasses.asdict(result), default=str), flush=True)
 
 
 def main() -> None:

@@ -22,3 +22,10 @@ Report = Callable[[Update], None]
 
 def ignore(update: Update) -> None:
     """The Report for work that nobody watches."""
+
+
+@dataclass(frozen=True)
+class StageResult:
+    name: str
+    seconds: float
+    reused: bool

@@ -25,6 +25,8 @@ class DatasetSettings(Settings):
     """The splits to train on, such as `train,val`."""
     evaluate_on: Split | Literal["holdout"] = "val"
     """The split to predict. `holdout` is every tenth training video, kept out of training."""
+    half: Literal["first", "second"] | None = None
+    """Evaluate on every other video of that split, from the first or from the second."""
     fold: int = Field(1, ge=1, le=3)
     """EGTEA's split 1, 2 or 3; EPIC-KITCHENS-55's seen (1) or unseen (2) test set."""
 

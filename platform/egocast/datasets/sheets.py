@@ -17,6 +17,8 @@ from egocast.core.errors import EgocastError, Problems
 DELIMITERS = ",;\t|"
 ZIP_SIGNATURE = "PK\x03\x04"  # As an .xlsx file starts.
 MOST_ROWS_ABOVE_HEADER = 50
+# The quote that keeps a spreadsheet from running a label is no part of that label.
+GUARDED_FORMULAS = ("'=", "'+", "'-", "'@")
 # Colour codes, control characters and zero-width spaces, which would make two classes look alike.
 INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
 
@@ -126,4 +128,5 @@ def _split(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _clean(cell: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(INVISIBLE.sub("", cell).split()))
+    cell = " ".join(INVISIBLE.sub("", cell).split())
+    return unicodedata.normalize("NFC", cell[1:] if cell.startswith(GUARDED_FORMULAS) else cell)

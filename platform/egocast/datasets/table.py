@@ -65,21 +65,23 @@ def read_table(folder: Path, problems: Problems) -> Dataset:
     )
 
 
-def read_segments(path: Path, video: Path, problems: Problems) -> tuple[Segment, ...]:
+def read_segments(
+    path: Path, video: Path, problems: Problems, *, must_name_it: bool = False
+) -> tuple[Segment, ...]:
     """Read one video's `start,stop` rows, in order. Rows that name other videos are left out."""
     rows = list(read_rows(path, ("start", "stop"), problems, optional=["video"]))
-    rows = _rows_of(video, rows, path)
+    rows = _rows_of(video, rows, path, must_name_it)
     spans = ((read_span(row, "start", "stop", problems), row.origin) for row in rows)
     segments = [Segment(*span, origin=origin) for span, origin in spans if span]
     return tuple(sorted(segments, key=lambda segment: segment.span))
 
 
-def _rows_of(video: Path, rows: list[Row], table: Path) -> list[Row]:
+def _rows_of(video: Path, rows: list[Row], table: Path, must_name_it: bool) -> list[Row]:
     names = [video_name(row.cells.get("video", "")).casefold() for row in rows]
     listed, own = sorted(set(names) - {""}), video_name(video.absolute().as_posix()).casefold()
     fitting = [name for name in listed if f"/{own}".endswith(f"/{name}")]
     namesakes = [name for name in listed if Path(name).name == Path(own).name]
-    if len(listed) <= 1:
+    if len(listed) <= 1 and not must_name_it:
         if listed and not namesakes:
             logging.getLogger("egocast").warning(
                 f"{table} names {listed[0]}, but is used for {video.name}."
@@ -87,8 +89,7 @@ def _rows_of(video: Path, rows: list[Row], table: Path) -> list[Row]:
         return rows
     if "" in names:
         raise EgocastError(
-            f"{rows[names.index('')].origin}: video is empty, "
-            "but the table lists several; fill it in."
+            f"{rows[names.index('')].origin}: video is empty, but there are several; fill it in."
         )
     if not fitting and len(namesakes) != 1:
         raise EgocastError(

@@ -33,9 +33,9 @@ class VideoFolder:
                 f"There is no folder {folder}; put the videos there, or set dataset.videos or "
                 "features.path. A forecast job with past=labels needs neither."
             )
-        self.folder = folder
+        self.folder, self.files = folder, sorted(_walk(folder, has_frames, seen=set()))
         self.paths: dict[str, list[Path]] = {}
-        for path in sorted(_walk(folder, has_frames, seen=set())):
+        for path in self.files:
             parts = video_name(path.relative_to(folder.parent).as_posix()).casefold().split("/")
             for depth in range(len(parts)):
                 self.paths.setdefault("/".join(parts[depth:]), []).append(path)

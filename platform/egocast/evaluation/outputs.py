@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import to_json
 
-from egocast.core.actions import Taxonomy
+from egocast.core.actions import Action, Taxonomy
 from egocast.recognition.recognitions import Recognitions
 
 # A dash before a plain word, as in a YouTube id, can compute nothing.
@@ -29,15 +29,14 @@ class Cut(NamedTuple):
 
 
 def write_recognitions(
-    path: Path, places: Sequence[Place], recognitions: Recognitions, taxonomy: Taxonomy
+    path: Path, rows: Iterable[tuple[Place, Action, float]], taxonomy: Taxonomy
 ) -> None:
-    rows = zip(places, recognitions.actions, recognitions.scores, strict=True)
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["video", "start", "stop", "verb", "noun", "score"])
         for (video, start, stop), action, score in rows:
             verb, noun = taxonomy.names(action).values()
-            writer.writerow([_as_text(video), start, stop, _as_text(verb), _as_text(noun), score])
+            writer.writerow([as_text(video), start, stop, as_text(verb), as_text(noun), score])
 
 
 def write_scores(path: Path, recognitions: Recognitions, taxonomy: Taxonomy) -> None:
@@ -71,6 +70,6 @@ def write_verbs(
             file.write(to_json(cut._asdict() | {"verbs": verbs}) + b"\n")
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """Keep a spreadsheet from running a label as a formula."""
     return f"'{cell}" if FORMULA.match(cell) else cell

@@ -11,10 +11,11 @@ from egocast.evaluation.tables import metric_rows
 def write_report(
     path: Path, *, name: str, metrics: Mapping[str, float], settings: Mapping[str, object]
 ) -> None:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("egocast.evaluation", ""), autoescape=True
+    render(path, "run.html", name=name, rows=metric_rows(metrics), settings=settings)
+
+
+def render(path: Path, page: str, **values: object) -> None:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("egocast.evaluation", "pages"), autoescape=True
     )
-    page = environment.get_template("report.html").render(
-        name=name, rows=metric_rows(metrics), settings=settings
-    )
-    path.write_text(page, encoding="utf-8")
+    path.write_text(pages.get_template(page).render(values), encoding="utf-8")

@@ -8,6 +8,8 @@ MEASURES = {
     "top5": "top-5",
     "mean_class": "mean class accuracy",
     "ed": "edit distance",
+    "map": "mAP",
+    "f1": "F1",
     "map_all": "mAP",
     "map_freq": "mAP of frequent verbs",
     "map_rare": "mAP of rare verbs",
@@ -22,7 +24,7 @@ def metric_rows(metrics: Mapping[str, float]) -> dict[str, list[str]]:
         part, _, measure = leaf.partition("_")
         if part not in PARTS:
             part, measure = "verb" if part == "map" else "action", leaf
-        if measure == "damerau":  # It would only repeat the edit distance.
+        if measure == "damerau" or "_at_" in measure:  # They would only repeat another row.
             continue
         title = f"{group.replace('/', ' ')}, {MEASURES.get(measure, measure)}".replace("_", " ")
         rows.setdefault(title, [""] * len(PARTS))[PARTS.index(part)] = f"{value:.3f}"

@@ -4,14 +4,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
 from av.stream import Disposition
 
 from egocast.core.errors import VideoError
+from egocast.media.pipe import Pipe
 
 OVERRUN_SECONDS = 0.5
+# A playlist, whatever it is named, would have the decoder open other files and addresses.
+SELF_CONTAINED = {
+    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,mxf,dv,ivf,nut,gif,yuv4mpegpipe,"
+    "h264,hevc,m4v,mpegvideo,mjpeg,image2,jpeg_pipe,png_pipe",
+    "protocol_whitelist": "file",
+}
 
 
 @dataclass(frozen=True)
@@ -25,11 +33,18 @@ class VideoInfo:
 
 
 @contextmanager
-def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+def open_video(
+    source: Path | Pipe, name: str | None = None
+) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     """Yield a file and its main picture track. Any failure to read it becomes a VideoError."""
+    is_file = isinstance(source, Path)
+    path = name or (source if is_file else "the stream")
+    # An absolute path cannot be mistaken for a network address.
+    opened: Any = str(source.absolute()) if isinstance(source, Path) else source
+    options = SELF_CONTAINED if is_file else SELF_CONTAINED | {"analyzeduration": "500000"}
+    container = None
     try:
-        # An absolute path cannot be mistaken for a network address.
-        with av.open(str(path.absolute()), "r", metadata_errors="ignore") as container:
+        with av.open(opened, "r", container_options=options, metadata_errors="ignore") as container:
             tracks = [
                 track
                 for track in container.streams.video
@@ -39,7 +54,13 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
                 raise VideoError(f"{path} holds no video track.")
             yield container, tracks[0]
     except av.FFmpegError as error:
-        raise VideoError(f"Cannot read the video {path}: {error.strerror}.") from error
+        is_foreign = container is None and not isinstance(error, OSError)
+        cause = "it is not a video, or it is cut short" if is_foreign else error.strerror
+        raise VideoError(f"Cannot read the video {path}: {cause}.") from error
+
+
+def sound_track(container: InputContainer) -> av.AudioStream | None:
+    return next((track for track in container.streams.audio if track.codec_context), None)
 
 
 def probe(path: Path) -> VideoInfo:
@@ -58,5 +79,5 @@ def probe(path: Path) -> VideoInfo:
         return VideoInfo(
             origin_seconds=first.time,
             duration_seconds=round(float((end - first.pts) * track.time_base), 3),
-            has_sound=any(track.codec_context for track in container.streams.audio),
+            has_sound=sound_track(container) is not None,
         )

@@ -4,7 +4,7 @@ import pickle
 import struct
 import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from egocast.core.actions import Recording, Span
+from egocast.core.actions import Recording
 from egocast.core.errors import EgocastError, Problems
-from egocast.perception.clips import frame_times
 from egocast.perception.features import Modality, Track
+from egocast.perception.grid import Grid
 from egocast.perception.settings import FeatureSettings
 
 # Extractors drop or move a video's last, partial window, and annotations overrun a little.
@@ -29,10 +29,27 @@ class VideoArray:
     path: Path
     rows: tuple[int, ...]
     shape: tuple[int, int]
+    length: int
+    window_seconds: float = 0
+
+    def dense(self, window_seconds: float) -> "VideoArray":
+        """Return every row of the video."""
+        rows, shape = tuple(range(self.length)), (1, self.shape[1])
+        return replace(self, rows=rows, shape=shape, window_seconds=window_seconds)
 
     def read(self) -> Track:
         clips = torch.from_numpy(_open_array(self.path)[list(self.rows)].astype(np.float32))
-        return Track.imported(clips.view(-1, *self.shape), self.path)
+        return Track.imported(clips.view(-1, *self.shape), self.path, self.window_seconds)
+
+
+def array_grid(settings: FeatureSettings) -> Grid:
+    if settings.window is None or settings.stride is None:
+        raise EgocastError(
+            f"{settings.path} holds an array per video; say which frames its rows cover, "
+            "as in features.window=32 features.stride=16 features.frame_rate=30."
+        )
+    rate = settings.frame_rate
+    return Grid(stride_seconds=settings.stride / rate, first_seconds=settings.window / rate)
 
 
 def find_in_arrays(
@@ -41,12 +58,7 @@ def find_in_arrays(
     settings: FeatureSettings,
     problems: Problems,
 ) -> list[dict[Modality, VideoArray]]:
-    if settings.window is None or settings.stride is None:
-        raise EgocastError(
-            f"{settings.path} holds an array per video; say which frames its rows cover, "
-            "as in features.window=32 features.stride=16 features.frame_rate=30."
-        )
-    window, stride = settings.window / settings.frame_rate, settings.stride / settings.frame_rate
+    grid = array_grid(settings)
     by_name: dict[str, list[Path]] = {}
     for path in paths:
         by_name.setdefault(path.stem, []).append(path)
@@ -66,29 +78,16 @@ def find_in_arrays(
                     f"but holds {len(candidates)}."
                 )
             length, width = _open_array(candidates[0]).shape
-            end = length * stride + window
+            end = grid.seconds(length)
             if (stop := max(stop for _, stop in recording.spans)) > end + UNCOVERED_SECONDS:
                 raise EgocastError(
                     f"{candidates[0]} has {length} rows, which reach {end:.1f} s, but a segment "
                     f"stops at {stop:g} s; check features.stride and features.frame_rate."
                 )
-            rows = _nearest_rows(recording.spans, settings.clips, window, stride).clip(
-                0, length - 1
-            )
-            found.append(
-                {"video": VideoArray(candidates[0], tuple(rows.tolist()), (settings.clips, width))}
-            )
+            rows = grid.clip_rows(recording.spans, settings.clips, grid.first_seconds)
+            rows, shape = rows.ravel().clip(0, length - 1), (settings.clips, width)
+            found.append({"video": VideoArray(candidates[0], tuple(rows.tolist()), shape, length)})
     return found
-
-
-def _nearest_rows(
-    spans: Sequence[Span], clips: int, window: float, stride: float
-) -> NDArray[np.int64]:
-    """Return each clip's row: the nearest within its segment, else the last before its stop."""
-    nearest = np.round((frame_times(spans, clips, window, 1)[:, 0] - window / 2) / stride)
-    start, stop = np.repeat(spans, clips, axis=0).T
-    first, last = np.ceil(start / stride - 1e-6), np.floor((stop - window) / stride + 1e-6)
-    return np.asarray(np.minimum(np.maximum(nearest, first), last), dtype=np.int64)
 
 
 def _open_array(path: Path) -> NDArray[Any]:

@@ -21,10 +21,10 @@ def frame_times(
 ) -> NDArray[np.float64]:
     """Return (segments * clips, frames) times. Single frames spread over the whole segment."""
     if frames == 1:
-        return _spread(np.asarray(segments, dtype=np.float64), clips).reshape(-1, 1)
-    return _spread(clip_spans(segments, clips, clip_seconds), frames)
+        return spread(np.asarray(segments, dtype=np.float64), clips).reshape(-1, 1)
+    return spread(clip_spans(segments, clips, clip_seconds), frames)
 
 
-def _spread(spans: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+def spread(spans: NDArray[np.float64], count: int) -> NDArray[np.float64]:
     start, stop = spans.T[..., None]
     return np.asarray(start + (stop - start) * (np.arange(count) + 0.5) / count)

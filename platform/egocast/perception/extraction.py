@@ -1,28 +1,33 @@
 """From a video and its segments to features, in one pass."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from egocast.core.progress import Report, Update
 from egocast.core.settings import Precision
+from egocast.core.windows import Indices
 from egocast.media.clips import FrameRequest, Frames, Sound, SoundRequest
 from egocast.media.footage import Footage
 from egocast.media.sampling import sample
 from egocast.perception.audio import AudioEncoder
-from egocast.perception.clips import clip_spans, frame_times
+from egocast.perception.clips import clip_spans, frame_times, spread
 from egocast.perception.features import Features, Modality, Track
+from egocast.perception.grid import Grid, gather
 from egocast.perception.settings import FeatureSettings
 from egocast.perception.video import VideoEncoder
 from egocast.storage.pretrained import Pretrained
 
 FRAMES_PER_BATCH = 32
 SOUNDS_PER_BATCH = 16
+
+Requests = tuple[FrameRequest | None, SoundRequest | None]
 
 
 class Extractor:
@@ -43,32 +48,88 @@ class Extractor:
     def audio(self) -> AudioEncoder:
         return AudioEncoder(self.models["audio"], self.settings.clip_seconds, self.precision)
 
+    @cached_property
+    def grid(self) -> Grid:
+        assert self.settings.rate
+        return Grid(stride_seconds=1 / self.settings.rate)
+
+    def window_seconds(self, modality: Modality) -> float:
+        return 0 if modality == "video" and self.video.frames == 1 else self.settings.clip_seconds
+
     def extract(
         self, footage: Footage, modalities: Collection[Modality], report: Report
     ) -> Features:
         """Encode each segment's clips, reporting a unit of progress per segment and modality."""
         segments, clips, seconds = footage.spans, self.settings.clips, self.settings.clip_seconds
-        shape = (len(segments), clips)
-        frames = sound = None
-        tracks: dict[Modality, _GrowingTrack] = {}
-        if "video" in modalities:
-            video = self.video
-            times = frame_times(segments, clips, seconds, video.frames)
-            frames = FrameRequest(times, video.height, video.width)
-            batch_size = max(1, FRAMES_PER_BATCH // video.frames)
-            tracks["video"] = _GrowingTrack(
-                video, (*shape, video.feature_width), batch_size, report
-            )
-        if "audio" in modalities:
-            audio = self.audio
-            spans = clip_spans(segments, clips, seconds)
-            sound = SoundRequest(spans, audio.sample_rate, audio.samples)
-            batch_size = SOUNDS_PER_BATCH
-            tracks["audio"] = _GrowingTrack(
-                audio, (*shape, audio.feature_width), batch_size, report
-            )
+        if self.settings.rate:
+            return self._extract_from_grid(footage, modalities, report)
+        times = (
+            frame_times(segments, clips, seconds, self.video.frames)
+            if "video" in modalities
+            else None
+        )
+        spans = clip_spans(segments, clips, seconds) if "audio" in modalities else None
+        return self._encode(footage, self._requests(times, spans), clips, report)
 
-        for taken in sample(footage.path, footage.info, frames, sound):
+    def extract_dense(
+        self, footage: Footage, modalities: Collection[Modality], report: Report
+    ) -> Features:
+        """Encode every row of the grid, reporting a unit of progress per row and modality."""
+        rows = range(self.grid.count(footage.info.duration_seconds))
+        dense = self._encode(
+            footage, self.grid_requests(dict.fromkeys(modalities, rows)), 1, report
+        )
+        return {
+            name: replace(own, window_seconds=self.window_seconds(name))
+            for name, own in dense.items()
+        }
+
+    def grid_requests(self, rows: Mapping[Modality, ArrayLike]) -> Requests:
+        spans = {
+            name: self.grid.seconds(own)[:, None] - [self.window_seconds(name), 0]
+            for name, own in rows.items()
+        }
+        times = spread(spans["video"], self.video.frames).clip(0) if "video" in rows else None
+        return self._requests(times, spans.get("audio"))
+
+    def _extract_from_grid(
+        self, footage: Footage, modalities: Collection[Modality], report: Report
+    ) -> Features:
+        """Encode only the rows that the segments need."""
+        wanted, places = dict[Modality, ArrayLike](), dict[Modality, Indices]()
+        for name in modalities:
+            rows = self.grid.clip_rows(
+                footage.spans, self.settings.clips, self.window_seconds(name)
+            )
+            wanted[name], places[name] = np.unique(rows, return_inverse=True)
+        share = len(footage.spans) * len(wanted) / max(1, sum(map(np.size, wanted.values())))
+
+        def advance(update: Update) -> None:
+            report(Update(advance=share * update.advance))
+
+        return gather(self._encode(footage, self.grid_requests(wanted), 1, advance), places)
+
+    def _requests(
+        self, times: NDArray[np.float64] | None, spans: NDArray[np.float64] | None
+    ) -> Requests:
+        return (
+            None if times is None else FrameRequest(times, self.video.height, self.video.width),
+            None
+            if spans is None
+            else SoundRequest(spans, self.audio.sample_rate, self.audio.samples),
+        )
+
+    def _encode(self, footage: Footage, requests: Requests, clips: int, report: Report) -> Features:
+        (frames, sound), tracks = requests, dict[Modality, _GrowingTrack]()
+        if frames:
+            shape = (len(frames.seconds) // clips, clips, self.video.feature_width)
+            batch_size = max(1, FRAMES_PER_BATCH // self.video.frames)
+            tracks["video"] = _GrowingTrack(self.video, shape, batch_size, report)
+        if sound:
+            shape = (len(sound.spans) // clips, clips, self.audio.feature_width)
+            tracks["audio"] = _GrowingTrack(self.audio, shape, SOUNDS_PER_BATCH, report)
+
+        for taken in sample(footage.path, footage.info, frames, sound) if tracks else ():
             match taken:
                 case Frames(clip, pixels):
                     tracks["video"].add(clip, pixels)
@@ -100,10 +161,7 @@ class _GrowingTrack:
     def finish(self) -> Track:
         if self.batch:
             self._flush()
-        # Where the sound covers only part of a segment, that part stands in for the rest.
-        counts = self.encoded.sum(1, keepdim=True)
-        mean = self.features.sum(1, keepdim=True) / counts.clamp(min=1)[..., None]
-        return Track(torch.where(self.encoded[..., None], self.features, mean), counts[:, 0] > 0)
+        return Track.patched(self.features, self.encoded)
 
     def _flush(self) -> None:
         clips = list(self.batch)

@@ -41,14 +41,15 @@ class FeatureTable:
             self.blocks = [joined]
 
     def read(self, rows: Tensor, clips: Tensor | slice = slice(None)) -> Tensor:
-        """Return the given clip of each of (batch, window) rows, or all their clips.
-
-        The rows of a window belong to one video.
-        """
+        """Return the given clip of each of (batch, window) rows, or all their clips."""
         if self.is_resident:
             return self.blocks[0][rows, clips]
-        device, rows = rows.device, rows.cpu()
-        videos = torch.searchsorted(self.starts, rows[:, 0].contiguous(), right=True) - 1
-        wanted = [clips] * len(rows) if isinstance(clips, slice) else clips.cpu()
-        windows = zip(videos.tolist(), rows - self.starts[videos, None], wanted, strict=True)
-        return torch.stack([self.blocks[at][own, clip] for at, own, clip in windows]).to(device)
+        flat = rows.flatten().cpu()
+        videos = torch.searchsorted(self.starts, flat, right=True) - 1
+        runs, sizes = (each.tolist() for each in videos.unique_consecutive(return_counts=True))
+        wanted = (
+            [clips] * len(runs) if isinstance(clips, slice) else clips.flatten().cpu().split(sizes)
+        )
+        parts = zip(runs, (flat - self.starts[videos]).split(sizes), wanted, strict=True)
+        read = torch.cat([self.blocks[video][own, clip] for video, own, clip in parts])
+        return read.view(*rows.shape, *read.shape[1:]).to(rows.device)

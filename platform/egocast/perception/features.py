@@ -22,30 +22,44 @@ class Track:
     """(segments, clips, width)."""
     present: Tensor
     """(segments,): false where there was nothing to encode, such as after the sound ends."""
+    window_seconds: float = 0
+    """In dense features, which have a clip for each row of a grid: the seconds that one covers."""
 
     @classmethod
-    def imported(cls, clips: Tensor, path: Path) -> "Track":
+    def imported(cls, clips: Tensor, path: Path, window_seconds: float = 0) -> "Track":
         if not clips.isfinite().all():
             raise EgocastError(f"{path} holds a feature that is NaN or infinite; extract it again.")
-        return cls(clips, torch.ones(len(clips), dtype=torch.bool))
+        return cls(clips, torch.ones(len(clips), dtype=torch.bool), window_seconds)
+
+    @classmethod
+    def patched(cls, clips: Tensor, encoded: Tensor) -> "Track":
+        """Where only some of a segment's clips are `encoded`, they stand in for the others."""
+        counts = encoded.sum(1)
+        for row in ((counts > 0) & (counts < encoded.shape[1])).nonzero()[:, 0]:
+            clips[row, ~encoded[row]] = clips[row, encoded[row]].mean(0)
+        return cls(clips, counts > 0)
 
     @classmethod
     def join(cls, tracks: Sequence["Track"]) -> "Track":
-        return cls(
-            torch.cat([each.clips for each in tracks]), torch.cat([each.present for each in tracks])
-        )
+        clips, present = zip(*((each.clips, each.present) for each in tracks), strict=True)
+        return cls(torch.cat(clips), torch.cat(present), tracks[0].window_seconds)
+
+    def __getitem__(self, rows: slice | list[int]) -> "Track":
+        return Track(self.clips[rows], self.present[rows], self.window_seconds)
 
     @staticmethod
     def file(folder: Path) -> Path:
         return folder / "features.safetensors"
 
     def save(self, folder: Path) -> None:
-        save_file({"clips": self.clips, "present": self.present}, self.file(folder))
+        window = torch.tensor(self.window_seconds, dtype=torch.float64)
+        save_file(vars(self) | {"window_seconds": window}, self.file(folder))
 
     @classmethod
     def load(cls, folder: Path) -> "Track":
         """Map the file into memory: it is read as it is used, and processes share its pages."""
-        return cls(**load_file(cls.file(folder)))
+        saved = load_file(cls.file(folder))
+        return cls(saved["clips"], saved["present"], float(saved.get("window_seconds", 0)))
 
 
 Features = dict[Modality, Track]

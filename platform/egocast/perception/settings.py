@@ -28,6 +28,8 @@ class FeatureSettings(Settings):
     """An audio backbone, or null to ignore sound."""
     clips: PositiveInt = 4
     """Clips per segment. An image backbone sees one frame of each."""
+    rate: float | None = Field(None, gt=0, le=60)
+    """Take clips from a grid of this many a second. Unset, 4 for a detector, or else no grid."""
     clip_seconds: float = Field(1.0, ge=0.1, le=30)
     """The length of a clip of sound, or of one for a video backbone."""
     frames: int | None = Field(None, ge=2)

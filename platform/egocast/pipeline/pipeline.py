@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -17,12 +17,15 @@ from egocast.core.errors import EgocastError
 from egocast.core.progress import Report, Update, ignore
 from egocast.core.settings import PrecisionSetting, Settings
 from egocast.core.windows import ForecastSettings
+from egocast.detection.detector import Detection, Detector
 from egocast.media.footage import Footage
 from egocast.perception.captioner import Captioner
 from egocast.perception.extraction import Extractor
-from egocast.perception.features import Modality
+from egocast.perception.features import Features, Modality
 from egocast.perception.settings import CaptionSettings, FeatureSettings
+from egocast.pipeline.finding import Finder, Found
 from egocast.pipeline.prediction import NamedAction, Prediction, TimedAction
+from egocast.recognition.recognitions import Recognitions
 from egocast.recognition.recognizer import Recognizer
 from egocast.recognition.settings import Clips, RescoringSettings
 from egocast.storage.artifacts import require_format
@@ -47,6 +50,8 @@ class PipelineSpec(Settings):
     rescoring: RescoringSettings
     forecast: ForecastSettings
     forecaster: ForecasterSpec
+    detection_threshold: float | None = None
+    """None if it has no detector."""
 
 
 def save_pipeline(spec: PipelineSpec, parts: Mapping[str, Path], folder: Path) -> None:
@@ -84,38 +89,74 @@ class Pipeline:
         spec, precision = self.spec, steady_precision(self.spec.precision, on_gpu=self.on_gpu)
         return load_forecaster(spec.forecaster, self.parts, spec.taxonomy, spec.forecast, precision)
 
-    def predict(self, footage: Footage, report: Report = ignore) -> Prediction:
-        """Recognise each segment, and forecast what follows the last."""
+    @cached_property
+    def finder(self) -> Finder:
+        self.require_models(detect=True)
+        detector = Detector(self.parts["detector"], self.spec.detection_threshold or 0)
+        return Finder(detector, self.recognizer, self.spec.features.clips)
+
+    def require_models(self, *, detect: bool) -> None:
         if not self.spec.encoders:
             raise EgocastError(
                 "This pipeline was trained on imported features, so it has no encoder for video."
             )
-        if not footage.spans:
-            return Prediction(actions=[], futures=[])
-        modalities = [
-            name for name in self.spec.encoders if name == "video" or footage.info.has_sound
-        ]
-        report(Update(total=len(footage.spans) * len(modalities)))
-        features = self.extractor.extract(footage, modalities, report)
-        recognitions = self.recognizer.recognize(features, len(footage.spans))
-        rows = zip(footage.spans, recognitions.actions, recognitions.scores, strict=True)
-        actions = [
-            TimedAction(start, stop, **self.spec.taxonomy.names(action), score=score)
-            for (start, stop), action, score in rows
-        ]
-        recent = slice(-self.spec.forecast.observed, None)
-        captions = (
-            self.captioner(replace(footage, spans=footage.spans[recent]), ignore)
-            if self.captioner
-            else []
+        if detect and self.spec.detection_threshold is None:
+            raise EgocastError("This pipeline has no detector; give it a table of segments.")
+
+    def predict(
+        self, footage: Footage, report: Report = ignore, *, detect: bool = False
+    ) -> Prediction:
+        """Recognise the footage's segments, or `detect` its own, and forecast what follows."""
+        actions, past = self.observe(
+            footage, self.perceive(footage, report, detect=detect), detect=detect
         )
-        past = Past(
-            tuple(recognitions.actions),
-            tuple(captions),
-            beliefs=recognitions.beliefs.numpy(),
-            features=features["video"].clips.mean(1).numpy() if "video" in features else None,
+        return Prediction(
+            actions, self.forecast(self.caption(footage, actions, past)) if past else []
         )
-        return Prediction(actions, self.forecast(past))
+
+    def perceive(self, footage: Footage, report: Report = ignore, *, detect: bool) -> Features:
+        """Return dense features to `detect` in, or else those of the footage's segments."""
+        self.require_models(detect=detect)
+        extractor, has_sound = self.extractor, footage.info.has_sound
+        modalities = [name for name in self.spec.encoders if name == "video" or has_sound]
+        count = (
+            extractor.grid.count(footage.info.duration_seconds) if detect else len(footage.spans)
+        )
+        report(Update(total=count * len(modalities)))
+        extract = extractor.extract_dense if detect else extractor.extract
+        return extract(footage, modalities, report) if count else {}
+
+    def observe(
+        self, footage: Footage, features: Features, *, detect: bool
+    ) -> tuple[list[TimedAction], Past | None]:
+        found = None
+        if detect:
+            found = self.finder(features, footage.info.duration_seconds)
+        elif footage.spans:
+            given = [Detection(span, score=1) for span in footage.spans]
+            found = Found(given, features, self.recognizer.recognize(features, len(given)))
+        if found is None:
+            return [], None
+        past = Past.recognized(found.recognitions, found.features)
+        return self.name(found.detections, found.recognitions), past
+
+    def caption(self, footage: Footage, actions: Sequence[TimedAction], past: Past) -> Past:
+        """Add the captions of the last actions, if the forecaster reads any."""
+        if self.captioner is None:
+            return past
+        spans = tuple((each.start, each.stop) for each in actions[-self.spec.forecast.observed :])
+        return replace(past, captions=tuple(self.captioner(replace(footage, spans=spans), ignore)))
+
+    def name(
+        self, detections: Sequence[Detection], recognitions: Recognitions
+    ) -> list[TimedAction]:
+        rows = zip(detections, recognitions.actions, recognitions.scores, strict=True)
+        return [
+            TimedAction(
+                start, stop, **self.spec.taxonomy.names(action), score=round(sure * score, 4)
+            )
+            for ((start, stop), sure), action, score in rows
+        ]
 
     def forecast(self, past: Past) -> list[list[NamedAction]]:
         (forecast,) = self.forecaster([past])

@@ -21,7 +21,10 @@ class TimedAction:
     verb: str
     noun: str
     score: float
-    """The recogniser's probability of this verb and noun."""
+    """The recogniser's probability of this verb and noun, times the detector's of the segment."""
+
+    def __str__(self) -> str:
+        return f"{self.verb} {self.noun}"
 
 
 @dataclass(frozen=True)
@@ -32,3 +35,11 @@ class Prediction:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+
+@dataclass(frozen=True)
+class LiveAction:
+    """An action of a stream that has just ended, and what may follow it."""
+
+    action: TimedAction
+    futures: list[list[NamedAction]]

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from egocast.core.actions import Labels, Recording, Segment
 from egocast.core.errors import EgocastError, Problems
 from egocast.datasets.captions import read_captions
@@ -35,6 +37,14 @@ class Data:
     @cached_property
     def train_actions(self) -> Labels:
         return [recording.actions for recording in self.train]
+
+    @property
+    def has_whole_videos(self) -> bool:
+        """Whether each recording is a whole file, not a part of one or a clip for each segment."""
+        return all(
+            len(pieces) == 1 and np.allclose(pieces[0].spans, recording.spans, rtol=0, atol=1e-3)
+            for recording, pieces in zip(self.recordings, self.footage, strict=False)
+        )
 
     @property
     def has_sound(self) -> list[bool]:
@@ -87,12 +97,15 @@ def _choose_splits(
     )
     if not all(recording.actions for recording in train):
         problems.add(f"dataset.train_on is {','.join(settings.train_on)}, but not all have labels.")
-    if settings.evaluate_on != "holdout":
-        return train, recordings("evaluate_on", settings.evaluate_on)
-    train, evaluated = hold_out(train)
-    if train and not evaluated:
-        problems.add("dataset.evaluate_on is holdout, which needs two training videos or more.")
-    return train, evaluated
+    if settings.evaluate_on == "holdout":
+        train, evaluated = hold_out(train)
+        if train and not evaluated:
+            problems.add("dataset.evaluate_on is holdout, which needs two training videos or more.")
+    else:
+        evaluated = recordings("evaluate_on", settings.evaluate_on)
+    if settings.half and len(evaluated) == 1:
+        problems.add(f"dataset.half needs two videos or more, but {settings.evaluate_on} has one.")
+    return train, evaluated[settings.half == "second" :: 2] if settings.half else evaluated
 
 
 def find_footage(

@@ -12,11 +12,13 @@ from egocast.core.windows import evenly_spaced
 from egocast.evaluation.outputs import Cut
 from egocast.evaluation.questions import Question, future_verb_questions, overlaps_future
 from egocast.planning.anticipation import PlannedForecaster, has_training_windows, plan_windows
+from egocast.planning.detection import plan_detected_pasts
 from egocast.planning.observation import Asked, choose_questions, plan_queries
 from egocast.planning.plan import Plan
 from egocast.planning.recognition import PlannedRecognizer
 from egocast.stages import forecasting
 from egocast.stages.captions import StoredCaptions
+from egocast.stages.detection import StoredFinder
 from egocast.stages.pasts import Queries
 from egocast.stages.results import ForecastTest
 from egocast.stages.stage import Stage
@@ -31,6 +33,7 @@ def plan_forecast_test(
     recognizer: PlannedRecognizer | None,
     forecaster: PlannedForecaster | None,
     captions: Sequence[StoredCaptions],
+    finder: StoredFinder | None = None,
 ) -> ForecastTest | None:
     """Return None if no evaluated video is long enough to be asked anything.
 
@@ -50,10 +53,20 @@ def plan_forecast_test(
     pool = {"windows": plan_windows(plan)} if has_training_windows(plan) else {}
     kinds += [RetrieveSpec()] if pool else []
     baselines = plan.add(
-        forecasting.forecast_baselines(
-            store, replace(queries, captions=None, features=None), kinds, pool, "fp32"
-        )
+        forecasting.forecast_baselines(store, replace(queries, captions=None), kinds, pool, "fp32")
     )
+
+    detected = None
+    if finder and forecaster and recognizer and recognizer.features.dense and not captions:
+        pasts = plan_detected_pasts(plan, finder, recognizer.features.dense, asked)
+        stage = forecasting.forecast(
+            store, replace(queries, actions=pasts), [forecaster.spec], forecaster.parts, precision
+        )
+        detected = plan.add(replace(stage, name="detected_forecasts"))
+    elif finder:
+        plan.notes.append(
+            "Forecasts from detected segments are not scored: they would need captions."
+        )
 
     cuts, truth, overlapping = [], [], 0
     for each in asked:
@@ -77,6 +90,7 @@ def plan_forecast_test(
         overlapping / len(cuts),
         asks_for_verbs=job.goal == "future-verbs",
         frequent_verbs=plan.data.dataset.subsets.frequent_verbs,
+        detected=detected,
     )
 
 

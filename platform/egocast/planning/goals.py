@@ -9,6 +9,7 @@ from egocast.core.errors import EgocastError
 from egocast.pipeline.pipeline import CaptionerSpec, PipelineSpec
 from egocast.planning.anticipation import plan_forecaster
 from egocast.planning.data import Data
+from egocast.planning.detection import plan_detection_test, plan_finder
 from egocast.planning.features import plan_captions, plan_features
 from egocast.planning.forecast_test import plan_forecast_test
 from egocast.planning.job import Job
@@ -23,11 +24,13 @@ from egocast.stages.results import assemble_pipeline, evaluate, list_features
 from egocast.storage.artifacts import Store
 from egocast.storage.pretrained import Pretrained
 
+USUAL_RATE = 4.0
+
 
 def make_plan(job: Job, data: Data, models: Mapping[str, Pretrained], store: Store) -> Plan:
     gpus = float(torch.cuda.is_available()) if job.gpus_per_worker is None else job.gpus_per_worker
     precision = resolve_precision(job.precision, on_gpu=gpus > 0)
-    plan = Plan(_follow_checkpoints(job), data, models, store, precision, gpus)
+    plan = Plan(_add_grid(_follow_checkpoints(job), data), data, models, store, precision, gpus)
     taxonomy = data.dataset.taxonomy
     if job.goal != "extract" and not all(recording.actions for recording in data.evaluated):
         plan.notes.append("The evaluated split has no labels, so it is predicted but not scored.")
@@ -64,15 +67,24 @@ def _plan_pipeline(plan: Plan) -> None:
     job, taxonomy = plan.job, plan.data.dataset.taxonomy
     recognizer = plan_recognizer(plan, plan_features(plan))
     recognition_test = plan_recognition_test(plan, recognizer)
+    finder = detection_test = None
+    if job.detects and (dense := recognizer.features.dense):
+        finder = plan_finder(plan, recognizer, dense)
+        detection_test = plan_detection_test(plan, finder, dense)
+    elif job.detects:
+        plan.notes.append("There is no detector: it needs whole videos, or an array for each.")
     captions = plan_captions(plan)
     forecaster = plan_forecaster(plan, recognizer, captions)
-    forecast_test = plan_forecast_test(plan, recognizer, forecaster, captions)
+    forecast_test = plan_forecast_test(plan, recognizer, forecaster, captions, finder)
     if forecast_test is None:
         plan.notes.append(f"Forecasts are not scored: {_too_short(job)}.")
-    plan.add(evaluate(plan.store, taxonomy, recognition_test, forecast_test))
+    plan.add(evaluate(plan.store, taxonomy, recognition_test, forecast_test, detection_test))
 
     if not recognizer.features.encoders:
-        plan.notes.append("The features are imported, so the pipeline cannot read a video.")
+        plan.notes.append(
+            "The features are imported, so the pipeline cannot read a video, "
+            "and serves forecasts only."
+        )
     if captions and job.captions.path:
         plan.notes.append(f"The pipeline will caption new videos with {job.captions.model}.")
     spec = PipelineSpec(
@@ -87,10 +99,13 @@ def _plan_pipeline(plan: Plan) -> None:
         rescoring=job.rescoring,
         forecast=job.forecast.shape,
         forecaster=forecaster.spec,
+        detection_threshold=finder.threshold if finder else None,
     )
-    parts = {"classifier": recognizer.classifier, **forecaster.parts}
-    if recognizer.action_lm:
-        parts["action_lm"] = recognizer.action_lm
+    parts = {"classifier": recognizer.stored.classifier, **forecaster.parts}
+    if recognizer.stored.action_lm:
+        parts["action_lm"] = recognizer.stored.action_lm
+    if finder:
+        parts["detector"] = finder.detector
     plan.add(assemble_pipeline(plan.store, spec=spec, parts=parts))
 
 
@@ -99,6 +114,13 @@ def _too_short(job: Job) -> str:
         return "no evaluated video has three segments on either side of a cut"
     needed = job.forecast.observed + job.forecast.length
     return f"no evaluated video has forecast.observed + forecast.length = {needed} segments"
+
+
+def _add_grid(job: Job, data: Data) -> Job:
+    """A detector needs features all through a video, which the recogniser then shares."""
+    if job.features.rate or job.features.path or not (job.detects and data.has_whole_videos):
+        return job
+    return job.model_copy(update={"features": job.features.model_copy(update={"rate": USUAL_RATE})})
 
 
 def _follow_checkpoints(job: Job) -> Job:

@@ -17,6 +17,7 @@ from egocast.anticipation.settings import (
 from egocast.core.settings import Fraction, PrecisionSetting, Settings
 from egocast.core.windows import ForecastSettings
 from egocast.datasets.dataset import DatasetSettings
+from egocast.detection.settings import DetectionSettings
 from egocast.perception.settings import CaptionSettings, FeatureSettings
 from egocast.recognition.settings import (
     ActionLMSettings,
@@ -55,6 +56,7 @@ class Job(Settings):
     retrieval: RetrievalSettings = RetrievalSettings()
     action_lm: ActionLMSettings = ActionLMSettings()
     rescoring: RescoringSettings = RescoringSettings()
+    detection: DetectionSettings = DetectionSettings()
     forecast: ForecastSettings = ForecastSettings()
     forecaster: ForecasterSettings = ForecasterSettings()
     compact: CompactSettings = CompactSettings()
@@ -93,6 +95,10 @@ class Job(Settings):
         return self.goal in ("pipeline", "mtcn") or (
             self.goal in FORECASTING and self.past == "recognized"
         )
+
+    @property
+    def detects(self) -> bool:
+        return self.goal == "pipeline" and self.detection.enabled
 
     @property
     def needs_features(self) -> bool:

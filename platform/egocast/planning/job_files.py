@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import yaml
 from pydantic import ValidationError
@@ -12,18 +12,19 @@ from egocast.core.errors import EgocastError, Problems, did_you_mean
 from egocast.planning.job import Job, flatten
 
 Overrides = Mapping[str, object] | Iterable[str]
+Shipped = Literal["jobs", "tune_spaces"]
 
 PACKAGE = Path(__file__).parent.parent
-# A wheel carries the jobs inside the package; a checkout has them at its root.
-SHIPPED_JOBS = PACKAGE / "jobs" if (PACKAGE / "jobs").is_dir() else PACKAGE.parent.parent / "jobs"
 NULLS = ("null", "~", "")
 
 
 def load_job(job: str | Path, overrides: Sequence[Overrides], problems: Problems) -> Job:
     """Return the job. A wrong setting is added to `problems` and left at its default."""
-    path = _find(job)
-    given = {key: (value, f"{path.name}: ") for key, value in flatten(_read(path))}
-    given |= {key: (value, "") for each in overrides for key, value in _parse(each, problems)}
+    path = find_file(job, "jobs")
+    given = {key: (value, f"{path.name}: ") for key, value in flatten(read_yaml(path))}
+    given |= {
+        key: (value, "") for each in overrides for key, value in parse_overrides(each, problems)
+    }
     known = Job().flat()
     groups = {key.partition(".")[0] for key in known if "." in key}
     values, phrases = {}, {}
@@ -62,19 +63,20 @@ def _validate(values: Mapping[str, object], phrases: Mapping[str, str], problems
     return _validate({key: values[key] for key in values.keys() - wrong}, phrases, problems)
 
 
-def shipped_jobs() -> list[str]:
-    return sorted(path.stem for path in SHIPPED_JOBS.glob("*.yaml"))
+def shipped(kind: Shipped) -> dict[str, Path]:
+    """A wheel carries these inside the package, and a checkout has them at its root."""
+    folder = PACKAGE / kind if (PACKAGE / kind).is_dir() else PACKAGE.parent.parent / kind
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
-def _find(job: str | Path) -> Path:
-    if str(job) in shipped_jobs():
-        return SHIPPED_JOBS / f"{job}.yaml"
-    if not Path(job).is_file():
+def find_file(name: str | Path, kind: Shipped) -> Path:
+    files = shipped(kind)
+    if str(name) not in files and not Path(name).is_file():
         raise EgocastError(
-            f"{str(job)!r} is neither a file nor a shipped job ({', '.join(shipped_jobs())})."
-            + did_you_mean(str(job), shipped_jobs())
+            f"{str(name)!r} is neither a file nor a shipped {'job' if kind == 'jobs' else 'sweep'} "
+            f"({', '.join(files)}).{did_you_mean(str(name), files)}"
         )
-    return Path(job)
+    return files.get(str(name), Path(name))
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -91,18 +93,18 @@ class _TextLoader(yaml.BaseLoader):
         return super().construct_mapping(node, deep)
 
 
-def _read(path: Path) -> Mapping[str, object]:
+def read_yaml(path: Path) -> Mapping[str, object]:
     try:
         with path.open("rb") as file:
             tree = yaml.load(file, _TextLoader) or {}
     except (OSError, yaml.YAMLError) as error:
-        raise EgocastError(f"Cannot read the job {path}: {' '.join(str(error).split())}") from error
+        raise EgocastError(f"Cannot read {path}: {' '.join(str(error).split())}") from error
     if not isinstance(tree, dict):
         raise EgocastError(f"{path} holds no settings; write lines such as `name: kitchen`.")
     return tree
 
 
-def _parse(overrides: Overrides, problems: Problems) -> Iterable[tuple[str, object]]:
+def parse_overrides(overrides: Overrides, problems: Problems) -> Iterable[tuple[str, object]]:
     if isinstance(overrides, Mapping):
         yield from flatten(overrides)
         return

@@ -74,7 +74,6 @@ def plan_queries(
     job = plan.job
     sights = [_sight(plan, each) for each in asked]
     actions: Artifact | list[tuple[Action, ...]]
-    features = None
     if recognizer and job.past == "recognized":
         encoders = recognizer.features.encoders
         extract_more = partial(plan_features_of, plan, encoders=encoders, name="cut_features")
@@ -90,7 +89,6 @@ def plan_queries(
         taxonomy=plan.data.dataset.taxonomy,
         protocol=job.forecast.shape,
         captions=_with_views(sights, captions, caption_more) if captions else None,
-        features=features if job.compact.sees == "features" else None,
     )
 
 
@@ -133,13 +131,10 @@ def _plan_pasts(plan: Plan, recognizer: PlannedRecognizer, seen: Sequence[Seen])
     return plan.add(
         recognize_pasts(
             plan.store,
-            classifier=recognizer.classifier,
-            action_lm=recognizer.action_lm,
-            clips=job.recognizer.clips,
-            rescoring=job.rescoring,
+            recognizer=recognizer.stored,
             recordings=seen,
             observed=job.observed,
-            precision=plan.precision,
+            keeps_features=job.compact.sees == "features",
         )
     )
 

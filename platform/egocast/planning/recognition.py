@@ -17,6 +17,7 @@ from egocast.recognition.heads import Heads
 from egocast.recognition.mtcn import MTCNSpec
 from egocast.stages import recognition, recognizers
 from egocast.stages.features import StoredFeatures
+from egocast.stages.pasts import StoredRecognizer
 from egocast.stages.results import RecognitionTest
 from egocast.stages.stage import Stage
 from egocast.storage.artifacts import Artifact
@@ -25,8 +26,7 @@ from egocast.storage.artifacts import Artifact
 @dataclass(frozen=True)
 class PlannedRecognizer:
     features: PlannedFeatures
-    classifier: Artifact
-    action_lm: Artifact | None
+    stored: StoredRecognizer
 
 
 def plan_recognizer(plan: Plan, features: PlannedFeatures) -> PlannedRecognizer:
@@ -35,7 +35,12 @@ def plan_recognizer(plan: Plan, features: PlannedFeatures) -> PlannedRecognizer:
     else:
         classifier = plan.add(_train_classifier(plan, features.train, plan.data.train_actions))
     action_lm = None if plan.job.rescoring.kind == "none" else _plan_action_lm(plan)
-    return PlannedRecognizer(features, classifier, action_lm)
+    rescoring = plan.job.rescoring
+    weighed = rescoring.search.model_copy(update={"weight": rescoring.language_weight})
+    stored = StoredRecognizer(
+        classifier, action_lm, weighed, plan.precision, plan.job.recognizer.clips
+    )
+    return PlannedRecognizer(features, stored)
 
 
 def plan_recognition_test(plan: Plan, recognizer: PlannedRecognizer) -> RecognitionTest:
@@ -43,14 +48,14 @@ def plan_recognition_test(plan: Plan, recognizer: PlannedRecognizer) -> Recognit
     scores = plan.add(
         recognition.score_segments(
             store,
-            classifier=recognizer.classifier,
+            classifier=recognizer.stored.classifier,
             clips=plan.job.recognizer.clips,
             features=recognizer.features.evaluated,
             precision=plan.precision,
         )
     )
     candidates = None
-    if recognizer.action_lm:
+    if action_lm := recognizer.stored.action_lm:
         labels = [recording.actions for recording in evaluated]
         if rescoring.neighbours == "labels":
             if not all(labels):
@@ -63,16 +68,19 @@ def plan_recognition_test(plan: Plan, recognizer: PlannedRecognizer) -> Recognit
         candidates = plan.add(
             recognition.rescore_segments(
                 store,
-                action_lm=recognizer.action_lm,
+                action_lm=action_lm,
                 scores=scores,
                 settings=rescoring.search,
                 true_neighbours=labels if rescoring.neighbours == "labels" else None,
                 precision=plan.precision,
             )
         )
-    weighed = rescoring.search.model_copy(update={"weight": rescoring.language_weight})
     fused = recognition.fuse_scores(
-        store, heads=_heads(plan), scores=scores, candidates=candidates, settings=weighed
+        store,
+        heads=_heads(plan),
+        scores=scores,
+        candidates=candidates,
+        settings=recognizer.stored.rescoring,
     )
     return _test(plan, plan.add(fused), slice(None))
 

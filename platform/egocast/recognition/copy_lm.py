@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from egocast.core.actions import Labels
 from egocast.recognition.action_lm import ActionLM, ActionLMSpec
-from egocast.recognition.copying import Choice, CopyHead, Sources, sure_beliefs
+from egocast.recognition.copying import Choice, CopyHead, Sources, embed, sure_beliefs
 from egocast.recognition.recognitions import RANKED_ACTIONS, Recognitions
 from egocast.recognition.transformer import Encoder
 from egocast.storage.weights import save_network
@@ -46,8 +46,10 @@ class CopyLM(ActionLM):
         verbs, nouns = beliefs.split(self.sizes, -1)
         # Told which neighbours share its verb and its noun, it learns patterns that fit any class.
         echoes = torch.cat([verbs @ verbs.mT, nouns @ nouns.mT], -1)
-        tokens = beliefs @ self.classes + echoes @ self.echoes + self.positions
-        states, _ = self.encoder(self.dropout(tokens))
+        tokens = embed(
+            (verbs, nouns), self.classes, self.spec.settings.noun_dropout * self.training
+        )
+        states, _ = self.encoder(self.dropout(tokens + echoes @ self.echoes + self.positions))
         sources, own = self.head.sources(states), states.take_along_dim(places[:, None, None], 1)
         return self.head.choose(own, sources, nouns.sum(-1).log()[:, None]), sources, nouns
 

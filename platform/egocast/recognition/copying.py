@@ -5,6 +5,7 @@ A true label is a belief that is sure.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -21,6 +22,15 @@ def sure_beliefs(labels: Tensor, sizes: list[int]) -> Tensor:
     columns = zip(labels.split(1, -1), sizes, strict=True)
     parts = [own == torch.arange(size, device=labels.device) for own, size in columns]
     return torch.cat(parts, -1).float()
+
+
+def embed(beliefs: Sequence[Tensor], vectors: Tensor, noun_dropout: float) -> Tensor:
+    """Return the expected verb's vector plus, unless it is dropped, the expected noun's."""
+    sizes = [part.shape[-1] for part in beliefs]
+    verbs, nouns = (own @ table for own, table in zip(beliefs, vectors.split(sizes), strict=True))
+    if noun_dropout:
+        nouns = nouns * (torch.rand_like(nouns[..., :1]) >= noun_dropout)
+    return torch.add(verbs, nouns)
 
 
 class Sources(NamedTuple):

@@ -28,7 +28,7 @@ class Standardization(nn.Module):
             # A feature that hardly varies in training must not blow up when it does later.
             self.std = std.clamp(min=0.1 * std.mean().item() + 1e-6)
 
-    def forward(self, features: Tensor) -> Tensor:
+    def scale(self, features: Tensor) -> Tensor:
         return (features - self.mean) / self.std
 
 
@@ -39,4 +39,4 @@ class Projection(Standardization):
         self.linear = nn.Linear(feature_width, width)
 
     def forward(self, features: Tensor) -> Tensor:
-        return torch.relu(self.linear(self.dropout(super().forward(features))))
+        return torch.relu(self.linear(self.dropout(self.scale(features))))

@@ -41,6 +41,11 @@ class Recognizer:
             precision,
         )
 
+    @property
+    def reach(self) -> int:
+        """How many earlier segments can sway a recognition."""
+        return self.classifier.target + (self.action_lm.spec.target if self.action_lm else 0)
+
     def recognize(self, features: Features, num_segments: int) -> Recognitions:
         return self.recognize_pasts(features, [range(num_segments)], num_segments)[0]
 

@@ -83,7 +83,8 @@ def _by_posterior(
     beliefs = (beliefs * is_shown[..., None]).to(device)
     asked = labels.to(device)
     language = model.rate(beliefs, model.targets(beliefs), asked) - KNOWN_SHARE * model.prior(asked)
-    return Candidates(labels, mtcn, language.cpu())
+    # In a beam's score each tie between two actions counts twice, so λ means the same for both.
+    return Candidates(labels, mtcn, 2 * language.cpu())
 
 
 def _by_beam(

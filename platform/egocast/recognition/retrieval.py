@@ -47,7 +47,7 @@ class RetrievalRecognizer(Classifier):
     def forward(self, segments: Tensor, texts: Tensor) -> Tensor:
         """Return the (segments, texts) logits."""
         return (
-            functional.normalize(self.scaling(segments))
+            functional.normalize(self.scaling.scale(segments))
             @ functional.normalize(texts).T
             / TEMPERATURE
         )

@@ -9,7 +9,7 @@ from egocast.training.recipe import Recipe
 
 Clips = Literal["pooled", "together", "averaged"]
 NARROWEST_IN_BF16 = 256
-USUAL_WEIGHTS = {"posterior": 0.4, "beam": 0.15}
+USUAL_WEIGHTS = {"posterior": 0.25, "beam": 0.15}
 
 
 class TransformerSettings(Recipe):
@@ -42,10 +42,13 @@ class ImportableSettings(TransformerSettings):
 
 
 class MTCNSettings(ImportableSettings):
-    USUAL_EPOCHS: ClassVar[int] = 10
-    FEWEST_STEPS: ClassVar[int] = 600
+    USUAL_EPOCHS: ClassVar[int] = 6
+    FEWEST_STEPS: ClassVar[int] = 200
 
-    learning_rate: PositiveFloat = 3e-3
+    batch_size: PositiveInt = 128
+    learning_rate: PositiveFloat = 6e-3
+    weight_decay: NonNegativeFloat = 0.1
+    dropout: Dropout = 0.0
     window: int = 9
     """w: how many segments are seen at once. The action language model sees as many."""
     online: bool = False
@@ -56,7 +59,7 @@ class MTCNSettings(ImportableSettings):
     positions: Literal["absolute", "relative", "fourier"] = "absolute"
     beta: Fraction = 0.9
     """β: the weight of the main loss. The auxiliary loss gets the rest."""
-    mixup: NonNegativeFloat = 0.2
+    mixup: NonNegativeFloat = 0
     """Mixup's α, or 0 for none."""
     audio_dropout: Fraction = 0.1
     """The share of training windows that lose their sound, to prepare for silent videos."""
@@ -83,8 +86,8 @@ class MTCNSettings(ImportableSettings):
 
 
 class ActionLMSettings(ImportableSettings):
-    USUAL_EPOCHS: ClassVar[int] = 10
-    FEWEST_STEPS: ClassVar[int] = 300
+    USUAL_EPOCHS: ClassVar[int] = 16
+    FEWEST_STEPS: ClassVar[int] = 200
 
     kind: Literal["copy", "masked", "bilstm", "ngram"] = "copy"
     """`copy` can copy a neighbour's noun, and guesses pairs. The others are the paper's."""
@@ -96,6 +99,8 @@ class ActionLMSettings(ImportableSettings):
     """The share of training windows in which the model's own guess replaces one true action."""
     blurred: Fraction = 0.5
     """For `copy`: the share of training windows that are as unsure as a recogniser's would be."""
+    noun_dropout: Dropout = 0.1
+    """For `copy`: the share of training actions whose noun it may copy but is not shown."""
 
 
 class VotingSettings(TransformerSettings):
@@ -128,7 +133,7 @@ class RescoringSettings(Settings):
     kind: Literal["posterior", "beam", "none"] = "posterior"
     """The language model is shown the neighbours' probabilities, or the paper's beam of guesses."""
     weight: Fraction | None = None
-    """λ: the language model's weight, MTCN having the rest. Unset, 0.4, or 0.15 for `beam`."""
+    """λ: the language model's weight, MTCN having the rest. Unset, 0.25, or 0.15 for `beam`."""
     beams: PositiveInt = 10
     """K: how many sequences are rescored."""
     neighbours: Literal["recognized", "labels"] = "recognized"

@@ -27,11 +27,12 @@ def map_items(
     *,
     workers: int,
     gpus: float,
+    most_cpus: int,
 ) -> list[Result]:
     if not items:
         return []
     copies = min(workers, len(items))
-    cpus = cpus_per_worker(copies)
+    cpus = cpus_per_worker(copies, most_cpus)
     _silence()
 
     with watching(report) as remote_report:

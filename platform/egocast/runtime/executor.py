@@ -1,18 +1,32 @@
 """The Executor that runs on Ray, starting it only once there is work for it."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import torch
 
 from egocast.core.progress import Report
-from egocast.runtime.cluster import connected
-from egocast.stages.executor import Item, Model, Result
+from egocast.runtime.cluster import cluster_address, connected
+from egocast.stages.executor import Item, Model, Need, Result
+
+if TYPE_CHECKING:
+    from egocast.runtime.tune import Conductor
+
+WORKER_START_SECONDS = 5
 
 
 class RayExecutor(ExitStack):
-    def __init__(self, *, workers: int, gpus_per_worker: float, scratch: Path) -> None:
+    def __init__(
+        self, *, workers: int, gpus_per_worker: float, scratch: Path, most_cpus: int | None = None
+    ) -> None:
+        """`most_cpus` leaves the cluster's others to the trials that run beside this one."""
         super().__init__()
         self.workers, self.gpus_per_worker, self.scratch = workers, gpus_per_worker, scratch
+        self.most_cpus = most_cpus
 
     def map(
         self,
@@ -20,23 +34,75 @@ class RayExecutor(ExitStack):
         apply: Callable[[Model, Item, Report], Result],
         items: Sequence[Item],
         report: Report,
-        *,
-        is_light: bool = False,
+        need: Need = "large",
     ) -> list[Result]:
-        self._connect()
+        is_spread = need == "cpu" or (need == "small" and not self.gpus_per_worker)
+        done: list[Result] = []
+        if is_spread and (need == "cpu" or not torch.cuda.is_available()):
+            done = _while_brief(load, apply, items, report)
+        if len(done) == len(items):
+            return done
+        cpus = self._connect()
         from egocast.runtime.data import map_items
-        from egocast.runtime.resources import usable_cpus
 
-        workers, gpus = (usable_cpus(), 0.0) if is_light else (self.workers, self.gpus_per_worker)
-        return map_items(load, apply, items, report, workers=workers, gpus=gpus)
+        workers, gpus = (cpus, 0.0) if is_spread else (self.workers, self.gpus_per_worker)
+        return done + map_items(
+            load, apply, items[len(done) :], report, workers=workers, gpus=gpus, most_cpus=cpus
+        )
 
     def train(self, fit: Callable[[Report], None], report: Report) -> None:
-        self._connect()
+        cpus = self._connect()
         from egocast.runtime.train import train_workers
 
         train_workers(
-            fit, report, workers=self.workers, gpus=self.gpus_per_worker, scratch=self.scratch
+            fit,
+            report,
+            workers=self.workers,
+            gpus=self.gpus_per_worker,
+            most_cpus=cpus,
+            scratch=self.scratch,
         )
 
-    def _connect(self) -> None:
+    def room_for_trials(self) -> int:
+        """Return how many trials fit at once, each with its own CPUs and GPUs for its workers."""
+        cpus = self._connect()
+        from egocast.runtime.resources import capacity
+
+        gpus = self.workers * self.gpus_per_worker
+        return max(
+            1, int(min(cpus // self.workers, capacity()["GPU"] // gpus if gpus else math.inf))
+        )
+
+    def run_trials(self, conductor: "Conductor", *, rungs: int, at_once: int) -> None:
+        cpus = self._connect()
+        from egocast.runtime.tune import run_trials
+
+        run_trials(
+            conductor, rungs=rungs, at_once=at_once, cpus_each=cpus // at_once, scratch=self.scratch
+        )
+
+    def _connect(self) -> int:
+        """Return how many CPUs its workers may have between them."""
         self.enter_context(connected(workers=self.workers))
+        from egocast.runtime.resources import require_room, usable_cpus
+
+        if cluster_address():
+            what = f"With workers={self.workers} and a CPU for Ray Data, the job"
+            require_room(what, cpus=self.workers + 1, gpus=self.workers * self.gpus_per_worker)
+        return self.most_cpus or usable_cpus()
+
+
+def _while_brief(
+    load: Callable[[], Model],
+    apply: Callable[[Model, Item, Report], Result],
+    items: Sequence[Item],
+    report: Report,
+) -> list[Result]:
+    """Do the first items here, for as long as the rest look quicker to do than to hand over."""
+    model, started, done = load(), time.monotonic(), list[Result]()
+    for item in items:
+        spent = time.monotonic() - started
+        if spent > 1 and spent / len(done) * (len(items) - len(done)) > 2 * WORKER_START_SECONDS:
+            break
+        done.append(apply(model, item, report))
+    return done

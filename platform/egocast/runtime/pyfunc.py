@@ -13,9 +13,10 @@ class PipelineModel:
         self.pipeline = pipeline
 
     def predict(self, model_input: Mapping[str, str]) -> dict[str, Any]:
-        """Answer `{"video": path, "segments": path}` as `egocast predict --json` does."""
-        footage = read_footage(Path(model_input["video"]), Path(model_input["segments"]))
-        return self.pipeline.predict(footage).to_dict()
+        """Answer `{"video": path}`, with or without `"segments"`, as `predict --json` does."""
+        table = Path(model_input["segments"]) if model_input.get("segments") else None
+        footage = read_footage(Path(model_input["video"]), table)
+        return self.pipeline.predict(footage, detect=not table).to_dict()
 
 
 def _load_pyfunc(path: str) -> PipelineModel:

@@ -1,22 +1,34 @@
 """How a job's workers share the machines."""
 
+from collections import Counter
+
 import ray
 
+from egocast.core.errors import EgocastError
 
-def cpus_per_worker(workers: int) -> int:
-    """Share the CPUs out evenly, keeping one for Ray Data. PyTorch starts a thread for each."""
+
+def cpus_per_worker(workers: int, most_cpus: int) -> int:
+    """Share the CPUs out evenly. PyTorch starts a thread for each."""
     cpus = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
-    shares = range(int(max(cpus)), 0, -1)
-    return next(
-        (
-            share
-            for share in shares
-            if sum(node // share for node in cpus) >= workers and share * workers < sum(cpus)
-        ),
-        1,
-    )
+    shares = range(min(int(max(cpus)), most_cpus // workers), 0, -1)
+    return next((share for share in shares if sum(node // share for node in cpus) >= workers), 1)
 
 
 def usable_cpus() -> int:
-    """Return how many CPUs are free, less the one that Ray Data needs."""
-    return max(1, int(ray.available_resources().get("CPU", 0)) - 1)
+    """Return how many CPUs the cluster has, less the one that Ray Data needs."""
+    return max(1, int(ray.cluster_resources().get("CPU", 0)) - 1)
+
+
+def capacity() -> Counter[str]:
+    """Return the most that the cluster can give, which is more than it has if it can grow."""
+    limits = ray._private.state.state.get_max_resources_from_cluster_config() or {}
+    return Counter(limits) | Counter(ray.cluster_resources())
+
+
+def require_room(what: str, *, cpus: float, gpus: float) -> None:
+    most = capacity()
+    for kind, needed in (("CPU", cpus), ("GPU", gpus)):
+        if needed > most[kind]:
+            raise EgocastError(
+                f"{what} needs {needed:g} {kind}s, but the cluster has {most[kind]:g} at most."
+            )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
-from mlflow.entities import Metric, Param
+from mlflow.entities import Metric, Param, RunTag
 
 from egocast.core.errors import EgocastError
 from egocast.core.progress import Update
@@ -45,22 +45,28 @@ class Tracker:
                 f"Cannot open MLflow; check MLFLOW_TRACKING_URI. {error.message}"
             ) from error
 
+    def start(self, name: str, tags: Mapping[str, str]) -> "Run":
+        created = self.client.create_run(self.experiment_id, tags=dict(tags), run_name=name[:250])
+        return Run(self, created.info.run_id)
+
     @contextmanager
     def run(self, name: str, tags: Mapping[str, str]) -> Iterator["Run"]:
         """Yield a new run, and end it however the block ends."""
-        run_id = self.client.create_run(
-            self.experiment_id, tags=dict(tags), run_name=name
-        ).info.run_id
-        status = "KILLED"
+        run, status, cause = self.start(name, tags), "KILLED", None
         try:
-            yield Run(self, run_id)
+            yield run
             status = "FINISHED"
         except Exception as error:
-            status = "FAILED"
-            self.client.set_tag(run_id, "egocast.error", str(error)[:4000])
+            status, cause = "FAILED", str(error)
             raise
         finally:
-            self.client.set_terminated(run_id, status)
+            run.end(status, cause)
+
+    def end_runs(self, tags: Mapping[str, str]) -> None:
+        """End the runs with these tags, which are ids, that an interruption has left running."""
+        tests = ["status = 'RUNNING'", *(f"tags.`{key}` = '{own}'" for key, own in tags.items())]
+        for run in self.client.search_runs([self.experiment_id], " and ".join(tests)):
+            Run(self, run.info.run_id).end("KILLED")
 
 
 @dataclass(frozen=True)
@@ -68,17 +74,24 @@ class Run:
     tracker: Tracker
     id: str
 
-    @contextmanager
-    def child(self, name: str, tags: Mapping[str, str]) -> Iterator["Run"]:
-        with self.tracker.run(name, {"mlflow.parentRunId": self.id, **tags}) as run:
-            yield run
+    def as_parent(self) -> dict[str, str]:
+        """Return the tag that puts a run beneath this one."""
+        return {"mlflow.parentRunId": self.id}
+
+    def end(self, status: str, error: str | None = None) -> None:
+        if error:
+            self.tag({"egocast.error": error[:4000]})
+        self.tracker.client.set_terminated(self.id, status)
+
+    def tag(self, tags: Mapping[str, str]) -> None:
+        self.tracker.client.log_batch(self.id, tags=[RunTag(*pair) for pair in tags.items()])
 
     def log_settings(self, settings: Mapping[str, object]) -> None:
         params = [Param(key, str(value)) for key, value in settings.items()]
         self.tracker.client.log_batch(self.id, params=params)
 
-    def log_metrics(self, metrics: Mapping[str, float]) -> None:
-        self.log_curves([Update(curves=metrics)])
+    def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
+        self.log_curves([Update(step=step, curves=metrics)])
 
     def log_curves(self, updates: Iterable[Update]) -> None:
         now = int(1000 * time.time())

@@ -33,9 +33,15 @@ class _Trainer(DataParallelTrainer):
 
 
 def train_workers(
-    fit: Callable[[Report], None], report: Report, *, workers: int, gpus: float, scratch: Path
+    fit: Callable[[Report], None],
+    report: Report,
+    *,
+    workers: int,
+    gpus: float,
+    most_cpus: int,
+    scratch: Path,
 ) -> None:
-    resources = {"CPU": cpus_per_worker(workers)} | ({"GPU": gpus} if gpus else {})
+    resources = {"CPU": cpus_per_worker(workers, most_cpus)} | ({"GPU": gpus} if gpus else {})
     scaling = ray.train.ScalingConfig(
         num_workers=workers, use_gpu=gpus > 0, resources_per_worker=resources
     )

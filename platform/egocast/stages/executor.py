@@ -1,13 +1,17 @@
 """Where a stage's work runs."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from typing import Literal, Protocol, TypeVar
 
 from egocast.core.progress import Report
 
 Model = TypeVar("Model")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+Need = Literal["large", "small", "cpu"]
+"""A small model gains little from a second thread, so without GPUs each core gets a copy of it.
+One that needs `cpu` has no use for a GPU either."""
 
 
 class Executor(Protocol):
@@ -17,13 +21,9 @@ class Executor(Protocol):
         apply: Callable[[Model, Item, Report], Result],
         items: Sequence[Item],
         report: Report,
-        *,
-        is_light: bool = False,
+        need: Need = "large",
     ) -> list[Result]:
-        """Apply a model, loaded once per worker, to each item. Results come in the items' order.
-
-        A light model gains nothing from a GPU or a second thread, so each core gets a copy.
-        """
+        """Apply a model, loaded once per worker, to each item. Results come in the items' order."""
         ...
 
     def train(self, fit: Callable[[Report], None], report: Report) -> None:
@@ -40,8 +40,7 @@ class InlineExecutor:
         apply: Callable[[Model, Item, Report], Result],
         items: Sequence[Item],
         report: Report,
-        *,
-        is_light: bool = False,
+        need: Need = "large",
     ) -> list[Result]:
         model = load()
         return [apply(model, item, report) for item in items]

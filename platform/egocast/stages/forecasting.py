@@ -15,12 +15,11 @@ from egocast.anticipation.specs import ForecasterSpec, PALMSpec, has_large_model
 from egocast.anticipation.verbs import Beginning, Lesson, forecast_verbs
 from egocast.core.progress import Report, Update
 from egocast.core.settings import Precision
-from egocast.stages.executor import InlineExecutor
 from egocast.stages.pasts import Queries
 from egocast.stages.stage import Work, stage
 from egocast.storage.artifacts import Artifact
 
-PASTS_PER_BATCH = 128
+PASTS_PER_BATCH = 32
 
 
 def _forecast(
@@ -33,19 +32,17 @@ def _forecast(
     pasts, folders = queries.load(), {name: part.folder for name, part in parts.items()}
     work.report(Update(total=len(pasts) * len(forecasters)))
     answers: dict[str, NDArray[Any]] = {}
+    ask = partial(_ask, shape=(queries.protocol.futures, queries.protocol.length, 2))
     for spec in forecasters:
         sizes = (own.batch_size for own in members(spec) if isinstance(own, PALMSpec))
         size, is_large = min(sizes, default=PASTS_PER_BATCH), has_large_models(spec)
         batches = [pasts[at : at + size] for at in range(0, len(pasts), size)]
-        # Where there is so little to do, a worker would take longer to start than the work does.
-        is_brief = len(batches) == 1 or not any(
-            own.samples or own.kind == "compact" for own in members(spec)
-        )
-        executor = InlineExecutor() if is_brief and not is_large else work.executor
         load = partial(
             load_forecaster, spec, folders, queries.taxonomy, queries.protocol, precision
         )
-        answered = executor.map(load, _ask, batches, work.report, is_light=not is_large)
+        answered = work.executor.map(
+            load, ask, batches, work.report, "large" if is_large else "cpu"
+        )
         forecasts = [each for batch in answered for each in batch]
         answers[spec.kind] = np.array([each.futures for each in forecasts], np.int32)
         answers["repaired"] = np.array([each.repaired for each in forecasts], np.float64)
@@ -88,7 +85,11 @@ def load_forecasts(artifact: Artifact) -> tuple[dict[str, NDArray[Any]], float]:
     return answers, repaired
 
 
-def _ask(forecaster: Forecaster, pasts: Sequence[Past], report: Report) -> list[Forecast]:
-    answers = forecaster(pasts)
+def _ask(
+    forecaster: Forecaster, pasts: Sequence[Past], report: Report, shape: tuple[int, ...]
+) -> list[Forecast]:
+    """Where no action was detected there is no forecast, and every id is -1."""
+    known = [past for past in pasts if past.actions]
+    answers, nothing = iter(forecaster(known) if known else ()), Forecast(np.full(shape, -1))
     report(Update(advance=len(pasts)))
-    return answers
+    return [next(answers) if past.actions else nothing for past in pasts]

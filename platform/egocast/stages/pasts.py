@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
-import torch
-from safetensors.numpy import load_file
-from safetensors.torch import save_file
-from torch import Tensor
+from safetensors.numpy import load_file, save_file
 
 from egocast.anticipation.forecaster import Past
 from egocast.core.actions import Action, Taxonomy
@@ -17,7 +14,6 @@ from egocast.core.progress import Report, Update
 from egocast.core.settings import Precision
 from egocast.core.windows import ForecastSettings
 from egocast.perception.features import Features, Track
-from egocast.recognition.recognitions import Recognitions
 from egocast.recognition.recognizer import Recognizer
 from egocast.recognition.settings import Clips, RescoringSettings
 from egocast.stages.captions import StoredCaptions, load_captions
@@ -30,39 +26,71 @@ Views = Sequence[Sequence[int]]
 Seen = tuple[Sequence[StoredFeatures], Views]
 
 
+@dataclass(frozen=True)
+class StoredRecognizer:
+    classifier: Artifact
+    action_lm: Artifact | None
+    rescoring: RescoringSettings
+    precision: Precision
+    clips: Clips
+
+    def load(self) -> Recognizer:
+        language = self.action_lm.folder if self.action_lm else None
+        return Recognizer.load(
+            self.classifier.folder, language, self.rescoring, self.precision, self.clips
+        )
+
+
 @stage("pasts", version=2)
 def recognize_pasts(
     work: Work,
     *,
-    classifier: Artifact,
-    action_lm: Artifact | None,
-    clips: Clips,
-    rescoring: RescoringSettings,
+    recognizer: StoredRecognizer,
     recordings: Sequence[Seen],
     observed: int,
-    precision: Precision,
+    keeps_features: bool,
 ) -> None:
     """Recognise each forecast's past again, from nothing but what that forecast may see."""
 
-    def recognize(recognizer: Recognizer, seen: Seen, report: Report) -> tuple[Tensor, Tensor]:
-        parts, views = seen
-        pasts = Recognitions.join(recognizer.recognize_pasts(_join(parts), views, observed))
+    def recognize(recognizer: Recognizer, seen: Seen, report: Report) -> list[Past]:
+        features, views = _join(seen[0]), seen[1]
+        recognized = recognizer.recognize_pasts(features, views, observed)
         report(Update(advance=len(views)))
-        return pasts.ranked[:, 0].clone(), pasts.beliefs
+        return [
+            Past.recognized(own, {"video": features["video"][list(view)]} if keeps_features else {})
+            for own, view in zip(recognized, views, strict=True)
+        ]
 
-    sizes = [min(observed, len(view)) for _, views in recordings for view in views]
-    work.report(Update(total=len(sizes)))
-    language = action_lm.folder if action_lm else None
-    load = partial(Recognizer.load, classifier.folder, language, rescoring, precision, clips)
-    recognized = work.executor.map(load, recognize, recordings, work.report)
-    actions, beliefs = map(torch.cat, zip(*recognized, strict=True))
-    tensors = {"actions": actions, "beliefs": beliefs, "sizes": torch.tensor(sizes)}
-    save_file(tensors, work.folder / "pasts.safetensors")
+    work.report(Update(total=sum(len(views) for _, views in recordings)))
+    pasts = work.executor.map(recognizer.load, recognize, recordings, work.report, "small")
+    save_pasts(pasts, work.folder)
+
+
+def save_pasts(recordings: Sequence[Sequence[Past]], folder: Path) -> None:
+    pasts = list(chain.from_iterable(recordings))
+    arrays = {
+        "sizes": np.array([len(past.actions) for past in pasts]),
+        "actions": np.array([action for past in pasts for action in past.actions]),
+    }
+    for name in ("beliefs", "features"):
+        if rows := [own for past in pasts if (own := getattr(past, name)) is not None]:
+            arrays[name] = np.concatenate(rows)
+    save_file(arrays, folder / "pasts.safetensors")
+
+
+def load_pasts(artifact: Artifact) -> Iterator[Past]:
+    arrays = load_file(artifact.folder / "pasts.safetensors")
+    sizes, actions = arrays.pop("sizes"), list(map(Action._make, arrays.pop("actions").tolist()))
+    for rows in map(slice, sizes.cumsum() - sizes, sizes.cumsum()):
+        beliefs, features = (
+            arrays[name][rows] if name in arrays else None for name in ("beliefs", "features")
+        )
+        yield Past(tuple(actions[rows]), beliefs=beliefs, features=features)
 
 
 @dataclass(frozen=True)
 class Queries:
-    """The forecasts that are asked of a forecaster, recording by recording."""
+    """The forecasts that are asked of a forecaster."""
 
     actions: Artifact | Sequence[tuple[Action, ...]]
     """Each past's actions, or the artifact that has them."""
@@ -71,40 +99,16 @@ class Queries:
     taxonomy: Taxonomy
     protocol: ForecastSettings
     captions: Sequence[tuple[Sequence[StoredCaptions], Views]] | None = None
-    features: Sequence[Seen] | None = None
 
     def load(self) -> list[Past]:
-        pasts = [
-            replace(past, training_video=video)
-            for past, video in zip(self._actions(), self.training_videos, strict=True)
-        ]
-        if self.captions:
-            pasts = [
-                replace(past, captions=own)
-                for past, own in zip(pasts, self._captions(), strict=True)
-            ]
-        if self.features:
-            videos = (
-                (_join(parts)["video"].clips.mean(1).numpy(), views)
-                for parts, views in self.features
-            )
-            views = ((rows, view) for rows, views in videos for view in views)
-            pasts = [
-                replace(past, features=rows[view[-len(past.actions) :]])
-                for past, (rows, view) in zip(pasts, views, strict=True)
-            ]
-        return pasts
-
-    def _actions(self) -> Iterator[Past]:
-        if not isinstance(self.actions, Artifact):
-            return map(Past, self.actions)
-        stored = load_file(self.actions.folder / "pasts.safetensors")
-        ends = stored["sizes"].cumsum()[:-1]
-        parts = (np.split(stored[name], ends) for name in ("actions", "beliefs"))
-        return (
-            Past(tuple(map(Action._make, actions.tolist())), beliefs=beliefs)
-            for actions, beliefs in zip(*parts, strict=True)
+        bare = (
+            load_pasts(self.actions)
+            if isinstance(self.actions, Artifact)
+            else map(Past, self.actions)
         )
+        captions = self._captions() if self.captions else [()] * len(self.training_videos)
+        rows = zip(bare, captions, self.training_videos, strict=True)
+        return [replace(past, captions=own, training_video=video) for past, own, video in rows]
 
     def _captions(self) -> Iterator[tuple[str, ...]]:
         for parts, views in self.captions or ():

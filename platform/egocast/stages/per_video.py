@@ -8,9 +8,10 @@ from typing import Generic, Protocol, TypeVar
 from egocast.core.errors import Problems, VideoError
 from egocast.core.progress import Report, Update
 from egocast.media.footage import Footage
-from egocast.stages.executor import Executor, Item, Model
+from egocast.stages.executor import Executor, Item, Model, Need
 from egocast.stages.stage import Stage
 from egocast.storage.artifacts import Artifact, Store
+from egocast.storage.identity import identify
 
 Part = TypeVar("Part")
 
@@ -31,6 +32,7 @@ def per_video_stage(
     tasks: Sequence[VideoTask[Item, Part]],
     load: Callable[[], Model],
     make: Callable[[Model, Item, Sequence[Part], Report], Mapping[Part, Saveable]],
+    need: Need = "large",
 ) -> Stage:
     """`make` is asked for the parts that a video still lacks."""
 
@@ -51,12 +53,14 @@ def per_video_stage(
             for task in tasks
             if (lacking := {part: each for part, each in task.artifacts.items() if not each.exists})
         ]
+        # A video that is in two splits is read once.
+        missing = list({identify(task.artifacts): task for task in missing}.values())
         # The longest go first, so that no worker is left with a long one at the end.
         missing.sort(key=lambda task: -task.num_segments)
 
         report(Update(total=sum(task.num_segments * len(task.artifacts) for task in missing)))
         problems = Problems()
-        for failure in filter(None, executor.map(load, store_video, missing, report)):
+        for failure in filter(None, executor.map(load, store_video, missing, report, need)):
             problems.add(failure)
         problems.raise_if_any()
 

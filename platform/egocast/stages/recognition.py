@@ -37,7 +37,9 @@ def guess_masked_actions(work: Work, *, action_lm: Artifact, heads: Heads, actio
 
     work.report(Update(total=sum(map(len, actions))))
     load = partial(load_action_lm, action_lm.folder)
-    Recognitions.join(work.executor.map(load, guess, actions, work.report)).save(work.folder)
+    Recognitions.join(work.executor.map(load, guess, actions, work.report, "small")).save(
+        work.folder
+    )
 
 
 @stage("scores", version=1)
@@ -60,7 +62,7 @@ def score_segments(
     lengths = [video.num_segments for video in features]
     work.report(Update(total=sum(lengths)))
     videos = work.executor.map(
-        partial(load_classifier, classifier.folder, clips), score, features, work.report
+        partial(load_classifier, classifier.folder, clips), score, features, work.report, "small"
     )
     _save(work.folder, WindowScores._fields, videos, lengths=torch.tensor(lengths))
 
@@ -92,7 +94,7 @@ def rescore_segments(
     _save(
         work.folder,
         Candidates._fields,
-        work.executor.map(load, find_candidates, videos, work.report),
+        work.executor.map(load, find_candidates, videos, work.report, "small"),
     )
 
 
@@ -136,7 +138,7 @@ def recognize_out_of_fold(
         return [load_classifier(each.folder, "pooled") for each in classifiers]
 
     work.report(Update(total=sum(video.num_segments for video in features)))
-    beliefs = work.executor.map(load, recognize, list(enumerate(features)), work.report)
+    beliefs = work.executor.map(load, recognize, list(enumerate(features)), work.report, "small")
     _save(work.folder, (), (), beliefs=torch.cat(beliefs))
 
 

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from egocast.core.actions import Action, Future, Span, Taxonomy
 from egocast.datasets.dataset import Subsets
+from egocast.detection.detector import overlaps
+from egocast.evaluation.detection import Instance, detection_metrics
 from egocast.evaluation.metrics import (
     accuracies,
     accuracies_apart,
@@ -28,6 +30,7 @@ from egocast.evaluation.outputs import (
 from egocast.perception.features import Track
 from egocast.pipeline.pipeline import PipelineSpec, save_pipeline
 from egocast.recognition.recognitions import Recognitions
+from egocast.stages.detection import load_detections
 from egocast.stages.features import StoredFeatures
 from egocast.stages.forecasting import load_forecasts
 from egocast.stages.stage import Work, stage
@@ -55,6 +58,16 @@ class ForecastTest:
     asks_for_verbs: bool
     """Score which verbs will happen, instead of the order of the actions."""
     frequent_verbs: tuple[int, ...]
+    detected: Artifact | None = None
+    """The same forecasts, from segments that were detected."""
+
+
+@dataclass(frozen=True)
+class DetectionTest:
+    detections: Artifact
+    truth: Sequence[Instance]
+    withheld: Mapping[str, Sequence[Span]]
+    """Each video's segments in other splits. Finding them is neither right nor wrong."""
 
 
 @stage("evaluation", version=2)
@@ -63,8 +76,11 @@ def evaluate(
     taxonomy: Taxonomy,
     recognition: RecognitionTest | None,
     forecast: ForecastTest | None = None,
+    detection: DetectionTest | None = None,
 ) -> None:
     metrics = _score_recognitions(work, taxonomy, recognition) if recognition else {}
+    if detection:
+        metrics |= _score_detections(work, taxonomy, detection)
     if forecast:
         metrics |= _score_forecasts(work, taxonomy, forecast)
     (work.folder / "metrics.json").write_text(json.dumps(metrics, indent=2))
@@ -94,7 +110,8 @@ def list_features(
 
 def _score_recognitions(work: Work, taxonomy: Taxonomy, test: RecognitionTest) -> dict[str, float]:
     recognitions = Recognitions.load(test.recognitions.folder)
-    write_recognitions(work.folder / "recognitions.csv", test.places, recognitions, taxonomy)
+    rows = zip(test.places, recognitions.actions, recognitions.scores, strict=True)
+    write_recognitions(work.folder / "recognitions.csv", rows, taxonomy)
     write_scores(work.folder / "scores.npz", recognitions, taxonomy)
     if not test.truth:
         return {}
@@ -103,6 +120,24 @@ def _score_recognitions(work: Work, taxonomy: Taxonomy, test: RecognitionTest) -
     if test.also_apart:
         metrics |= accuracies_apart(recognitions, test.truth)
     return _grouped("recognition", metrics)
+
+
+def _score_detections(work: Work, taxonomy: Taxonomy, test: DetectionTest) -> dict[str, float]:
+    own: dict[str, list[Span]] = {video: [] for video in test.withheld}
+    for each in test.truth:
+        own[each.video].append(each.span)
+    found = [
+        each
+        for each in load_detections(test.detections)
+        if not test.withheld[each.video]
+        or overlaps(each.span, test.withheld[each.video]).max()
+        <= overlaps(each.span, own[each.video]).max(initial=0)
+    ]
+    rows = (
+        (Place(each.video, *each.span), each.action, round(each.scores[-1], 4)) for each in found
+    )
+    write_recognitions(work.folder / "detections.csv", rows, taxonomy)
+    return _grouped("detection", detection_metrics(found, test.truth)) if test.truth else {}
 
 
 def _score_forecasts(work: Work, taxonomy: Taxonomy, test: ForecastTest) -> dict[str, float]:
@@ -121,9 +156,16 @@ def _score_forecasts(work: Work, taxonomy: Taxonomy, test: ForecastTest) -> dict
     metrics = score(
         "forecasts", "future_verbs" if test.asks_for_verbs else "forecast", *answers.values()
     )
+    if test.detected and test.truth:
+        (detected,) = load_forecasts(test.detected)[0].values()
+        metrics |= _grouped("forecast/detected", edit_distances(detected, truth))
     for kind, forecasts in sorted(load_forecasts(test.baselines)[0].items()):
-        scored = score(f"baseline_{kind}", f"baseline/{kind}", forecasts)
-        metrics |= {name: value for name, value in scored.items() if "/first/" not in name}
+        metrics |= score(f"baseline_{kind}", f"baseline/{kind}", forecasts)
+    metrics = {
+        name: value
+        for name, value in metrics.items()
+        if "/first/" not in name or name.startswith("forecast/first/")
+    }
     return metrics | {"forecast/repaired": repaired, "forecast/overlap": test.overlap}
 
 

@@ -1,0 +1,1 @@
+"""Finding where actions start and stop in untrimmed video."""

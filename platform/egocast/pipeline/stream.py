@@ -1,0 +1,119 @@
+"""A pipeline on video that is still arriving."""
+
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from egocast.anticipation.forecaster import Past
+from egocast.core.errors import EgocastError, VideoError
+from egocast.detection.detector import Detection
+from egocast.detection.live import LiveDetector
+from egocast.media.pipe import Pipe
+from egocast.perception.features import Features, Track
+from egocast.perception.live import LiveFeatures
+from egocast.pipeline.pipeline import Pipeline
+from egocast.pipeline.prediction import LiveAction
+
+
+class Stream:
+    """Feed it a video piece by piece, and it returns each action about a second after it ends.
+
+    It sees nothing but what it was fed, and how that was cut into pieces changes no answer.
+    """
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        if pipeline.spec.captioner:
+            raise EgocastError(
+                "This pipeline's forecasts need captions, which a stream cannot give; "
+                "train one with llm.prompt=actions."
+            )
+        self._pipeline, self._detector = pipeline, LiveDetector(pipeline.finder.detector)
+        self._features = LiveFeatures(pipeline.extractor, self._watch)
+        self._segments: Features = {}
+        self._ready: list[LiveAction] = []
+        self._pipe: Pipe | None = None
+        self._scratch = tempfile.TemporaryDirectory(prefix="egocast-")
+        self._unread, self._is_closed = Path(self._scratch.name, "stream"), False
+        self._started_seconds = 0.0
+
+    @property
+    def seconds(self) -> float:
+        """How much video has been decoded."""
+        return self._features.seconds
+
+    def feed(self, piece: bytes | str | Path) -> list[LiveAction]:
+        """Take the next bytes of a video file, or the path of a whole one that follows on."""
+        if self._is_closed:
+            raise EgocastError("The stream is closed; open another.")
+        if isinstance(piece, str | Path):
+            self._end_bytes()
+            self._features.decode(Path(piece))
+        elif piece:
+            if self._pipe is None:
+                self._pipe, self._started_seconds = Pipe(self._features.decode), self.seconds
+            self._write(self._pipe, bytes(piece))
+        return self._take()
+
+    def close(self) -> list[LiveAction]:
+        """End the video, and return its last actions."""
+        if not self._is_closed:
+            with self:
+                self._end_bytes()
+                self._features.finish()
+                self._recognize(self._detector.finish(round(self.seconds, 3)))
+        return self._take()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._is_closed = True
+        if self._pipe:
+            with suppress(VideoError):
+                self._pipe.write(b"")
+        self._scratch.cleanup()
+
+    def _write(self, pipe: Pipe, piece: bytes) -> None:
+        """Bytes are kept until they give a frame: an MP4 may need its end to be read at all."""
+        try:
+            pipe.write(piece)
+        except VideoError:
+            if self.seconds > self._started_seconds:
+                raise
+        if self.seconds > self._started_seconds:
+            self._unread.unlink(missing_ok=True)
+        else:
+            with self._unread.open("ab") as file:
+                file.write(piece)
+
+    def _end_bytes(self) -> None:
+        if pipe := self._pipe:
+            self._pipe = None
+            self._write(pipe, b"")
+            if self._unread.exists():
+                self._features.decode(self._unread, name="the stream")
+                self._unread.unlink()
+
+    def _watch(self, rows: Features) -> None:
+        if not self._is_closed:
+            self._recognize(self._detector.add(rows))
+
+    def _recognize(self, detections: list[Detection]) -> None:
+        pipeline, detector = self._pipeline, self._detector
+        finder, observed = pipeline.finder, pipeline.forecaster.observed
+        for detection in detections:
+            grid = finder.detector.spec.grid
+            new = grid.cut(detector.recent, [detection.span], finder.clips, detector.first_row)
+            for name, track in new.items():
+                known = Track.join([self._segments.get(name, track[:0]), track])
+                self._segments[name] = known[-observed - finder.recognizer.reach :]
+            view = range(len(self._segments[name].present))
+            (recognitions,) = finder.recognizer.recognize_pasts(self._segments, [view], observed)
+            (action,) = pipeline.name([detection], recognitions[-1:])
+            futures = pipeline.forecast(Past.recognized(recognitions, self._segments))
+            self._ready.append(LiveAction(action, futures))
+
+    def _take(self) -> list[LiveAction]:
+        ready, self._ready = self._ready, []
+        return ready

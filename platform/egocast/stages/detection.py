@@ -1,0 +1,113 @@
+"""The stages that train a detector, and that recognise what it finds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from pydantic import TypeAdapter
+
+from egocast.anticipation.forecaster import Past
+from egocast.core.progress import Report, Update
+from egocast.detection.detector import Detector
+from egocast.detection.settings import DetectionSettings
+from egocast.detection.training import Annotations, DetectorObjective
+from egocast.evaluation.detection import Instance
+from egocast.perception.grid import Grid
+from egocast.pipeline.finding import Finder
+from egocast.recognition.heads import Heads
+from egocast.stages.features import StoredFeatures
+from egocast.stages.pasts import StoredRecognizer, save_pasts
+from egocast.stages.stage import Work, stage
+from egocast.storage.artifacts import Artifact
+
+INSTANCES = TypeAdapter(list[Instance])
+
+
+@stage("detector", version=1)
+def train_detector(
+    work: Work,
+    *,
+    settings: DetectionSettings,
+    grid: Grid,
+    heads: Heads,
+    dense: Sequence[StoredFeatures],
+    videos: Sequence[Annotations],
+    seed: int,
+) -> None:
+    def objective() -> DetectorObjective:
+        return DetectorObjective(settings, grid, heads, [each.load() for each in dense], videos)
+
+    work.train(objective, settings, seed, "fp32")
+
+
+@dataclass(frozen=True)
+class StoredFinder:
+    detector: Artifact
+    threshold: float
+    recognizer: StoredRecognizer
+    clips: int
+
+    def load(self) -> Finder:
+        detector = Detector(self.detector.folder, self.threshold)
+        return Finder(detector, self.recognizer.load(), self.clips)
+
+
+class Untrimmed(NamedTuple):
+    name: str
+    dense: StoredFeatures
+    seconds: float
+
+
+@stage("detections", version=1)
+def detect_actions(work: Work, *, finder: StoredFinder, videos: Sequence[Untrimmed]) -> None:
+    def detect(finder: Finder, video: Untrimmed, report: Report) -> list[Instance]:
+        found = finder(video.dense.load(), video.seconds)
+        report(Update(advance=video.seconds))
+        if found is None:
+            return []
+        own, pairs = found.recognitions, found.recognitions.ranked[:, 0]
+        chances = [
+            own.verbs.gather(1, pairs[:, :1]),
+            own.nouns.gather(1, pairs[:, 1:]),
+            own.probabilities[:, :1],
+        ]
+        rows = zip(found.detections, own.actions, torch.cat(chances, 1).tolist(), strict=True)
+        return [
+            Instance(video.name, span, action, (score * verb, score * noun, score * both))
+            for (span, score), action, (verb, noun, both) in rows
+        ]
+
+    work.report(Update(total=sum(video.seconds for video in videos)))
+    found = work.executor.map(finder.load, detect, videos, work.report, "small")
+    instances = [each for video in found for each in video]
+    (work.folder / "detections.json").write_bytes(INSTANCES.dump_json(instances))
+
+
+def load_detections(artifact: Artifact) -> list[Instance]:
+    return INSTANCES.validate_json((artifact.folder / "detections.json").read_bytes())
+
+
+@stage("detected_pasts", version=1)
+def detect_pasts(
+    work: Work,
+    *,
+    finder: StoredFinder,
+    videos: Sequence[tuple[StoredFeatures, Sequence[float]]],
+    observed: int,
+    keeps_features: bool,
+) -> None:
+    """Find each forecast's past in its video, as if that ended at the given second."""
+
+    def detect(
+        finder: Finder, video: tuple[StoredFeatures, Sequence[float]], report: Report
+    ) -> list[Past]:
+        dense, pasts = video[0].load(), []
+        for found in (finder.latest(dense, seconds, observed) for seconds in video[1]):
+            features = found.features if found and keeps_features else {}
+            pasts.append(Past.recognized(found.recognitions, features) if found else Past(()))
+        report(Update(advance=len(pasts)))
+        return pasts
+
+    work.report(Update(total=sum(len(ends) for _, ends in videos)))
+    save_pasts(work.executor.map(finder.load, detect, videos, work.report, "small"), work.folder)

@@ -1,0 +1,1 @@
+"""What a sweep tries, and what it makes of the results."""

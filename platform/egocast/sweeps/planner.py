@@ -1,0 +1,154 @@
+"""From a sweep's proposals to the plans of its trials."""
+
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from egocast.core.errors import EgocastError, Problems, did_you_mean
+from egocast.planning.job import Job
+from egocast.planning.job_files import Overrides, load_job
+from egocast.sweeps.space import Range, Space, Values
+
+if TYPE_CHECKING:
+    from egocast.planning.plan import Plan
+
+GROUPS = {
+    "recognition": r"((unseen|tail|apart)/)?(verb|noun|action)_(top1|top5|mean_class)",
+    "forecast": r"((first|detected)/)?(verb|noun|action)_(ed|damerau)|repaired",
+    "detection": r"(verb|noun|action)_(map(_at_[1-5]0)?|f1)",
+    "future_verbs": r"map_(all|freq|rare)",
+}
+MOST_CHECKED = 500
+
+
+@dataclass
+class Planner:
+    space: Space
+    plan_job: Callable[[str, Overrides], "Plan"]
+
+    def check(self, problems: Problems) -> None:
+        """Read every value as a setting, which takes no data."""
+        space, known = self.space, len(problems.messages)
+        job = load_job(space.job, [space.settings], problems)
+        firsts = next(space.grid())[1]
+        alone = [
+            firsts | {key: value}
+            for key, own in space.vary.items()
+            if isinstance(own, list)
+            for value in own
+        ]
+        tried = [
+            *(
+                self.values(variant, values)
+                for variant, values in itertools.islice(space.grid(), MOST_CHECKED)
+            ),
+            *alone,
+            *space.stages,
+        ]
+        names = (
+            {self.name(*each) for each in itertools.islice(space.grid(), MOST_CHECKED)}
+            if self._read(tried, problems)
+            else set()
+        )
+        if len(problems.messages) > known:
+            return
+        self._check_metric(job, problems)
+        if (
+            space.against
+            and space.search == "grid"
+            and space.size <= MOST_CHECKED
+            and space.against not in names
+        ):
+            hint = did_you_mean(space.against, names) or f" One is {min(names)!r}."
+            problems.add(f"against is {space.against!r}, but no trial has that name.{hint}")
+
+    @cached_property
+    def job(self) -> Job:
+        return self.read({})
+
+    @cached_property
+    def whole_numbers(self) -> set[str]:
+        ranges = {key: own for key, own in self.space.vary.items() if isinstance(own, Range)}
+        read = self.read({key: own.low for key, own in ranges.items()}).flat()
+        return {key for key in ranges if isinstance(read[key], int)}
+
+    @cached_property
+    def splits(self) -> tuple[Values, Values]:
+        """The settings that give the videos to choose on, and those to report on."""
+        choice = self.space.choose_on
+        if choice == "auto":
+            # Imported features may come from an encoder that was trained on the training videos.
+            is_imported = self.job.needs_features and (
+                self.job.features.path or "features.path" in self.space.vary
+            )
+            choice = (
+                "halves" if is_imported and self.job.dataset.evaluate_on != "holdout" else "holdout"
+            )
+        if choice == "halves":
+            return {"dataset.half": "first"}, {"dataset.half": "second"}
+        return {"dataset.evaluate_on": "holdout"} if choice == "holdout" else {}, {}
+
+    def read(self, values: Values) -> Job:
+        problems = Problems()
+        job = load_job(self.space.job, [self.space.settings, values], problems)
+        problems.raise_if_any()
+        return job
+
+    def values(self, variant: str | None, values: Values) -> Values:
+        return (self.space.variants[variant] if variant else {}) | values
+
+    def settings(self, variant: str | None, values: Values) -> Values:
+        """Return a proposal's settings as the job reads them."""
+        given = self.values(variant, values)
+        read = load_job(self.space.job, [self.space.settings, given], Problems()).flat()
+        return {key: read[key] for key in given}
+
+    def name(self, variant: str | None, values: Values) -> str:
+        return ", ".join(
+            [*filter(None, [variant]), *(f"{key}={own}" for key, own in values.items())]
+        )
+
+    def plans(self, values: Values, rung: Values, seeds: int | None = None) -> list["Plan"]:
+        """Return a trial's plan for each seed."""
+        given = self.space.settings | values | rung | self.splits[0]
+        job = self.read(values)
+        plans = [
+            self.plan_job(self.space.job, given | {"seed": (job.seed + offset) % 2**32})
+            for offset in range(seeds or self.space.seeds)
+        ]
+        if not all(each.actions for each in plans[0].data.evaluated):
+            raise EgocastError("The videos that the sweep chooses on have no labels.")
+        return plans
+
+    def final(self, values: Values) -> "Plan":
+        given = self.space.settings | values | self.space.stages[-1] | self.splits[1]
+        return self.plan_job(self.space.job, given)
+
+    def _read(self, tried: Sequence[Values], problems: Problems) -> bool:
+        for values in tried:
+            load_job(self.space.job, [self.space.settings, values], problems)
+        return not problems.messages
+
+    def _check_metric(self, job: Job, problems: Problems) -> None:
+        has = {
+            "recognition": job.needs_recognizer or job.goal == "action-lm",
+            "forecast": job.goal in ("pipeline", "forecast"),
+            "detection": job.detects,
+            "future_verbs": job.goal == "future-verbs",
+        }
+        group, _, leaf = self.space.metric.partition("/")
+        if not (has.get(group) and re.fullmatch(GROUPS[group], leaf)):
+            usual = (
+                "recognition/action_top1",
+                "forecast/action_ed",
+                "detection/action_map",
+                "future_verbs/map_all",
+            )
+            options = " or ".join(name for name in usual if has[name.partition("/")[0]])
+            advice = f"use one such as {options}" if options else "sweep a job that is scored"
+            problems.add(
+                f"metric is {self.space.metric!r}, which a {job.goal} job does not give; {advice}."
+            )

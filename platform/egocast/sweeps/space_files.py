@@ -1,0 +1,79 @@
+"""Reading a sweep from YAML and key=value overrides."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from egocast.core.errors import EgocastError, Problems, did_you_mean
+from egocast.planning.job_files import (
+    NULLS,
+    Overrides,
+    find_file,
+    parse_overrides,
+    read_yaml,
+    shipped,
+)
+from egocast.sweeps.space import Range, Space
+
+
+def load_space(source: str | Path, overrides: Overrides, problems: Problems) -> Space:
+    """`sweep.KEY` overrides the sweep, `vary.KEY` what it varies, and any other key the job."""
+    path = find_file(source, "tune_spaces")
+    tree: dict[str, Any] = dict(read_yaml(path))
+    if "job" in tree and str(tree["job"]) not in shipped("jobs"):
+        tree["job"] = str(path.parent / str(tree["job"]))
+    for group in ("vary", "rungs"):
+        if isinstance(tree.get(group), Mapping):
+            tree[group] = dict(_by_setting(tree[group]))
+
+    settings, varied = {}, {}
+    for key, value in parse_overrides(overrides, problems):
+        if key.startswith("vary."):
+            varied[key.removeprefix("vary.")] = value
+        elif key.startswith("sweep."):
+            tree[key.removeprefix("sweep.")] = value
+        else:
+            settings[key] = value
+    if varied:
+        lists = {
+            key: own.split(",") if isinstance(own, str) and own not in NULLS else own
+            for key, own in varied.items()
+        }
+        merged = dict(tree.get("vary") or {}) | lists
+        tree["vary"] = {key: values for key, values in merged.items() if values not in NULLS}
+    space = _validate({key: value for key, value in tree.items() if value not in NULLS}, path)
+
+    for key in settings.keys() & {
+        *space.vary,
+        *space.rungs,
+        *(k for own in space.variants.values() for k in own),
+    }:
+        problems.add(f"{key} is set, but {path.stem} varies it; write vary.{key}=[A,B] instead.")
+    return space.model_copy(update={"settings": space.settings | settings})
+
+
+def _by_setting(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Flatten groups of settings, but not ranges."""
+    for key, value in tree.items():
+        if isinstance(value, Mapping) and not value.keys() & Range.model_fields:
+            yield from _by_setting(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _validate(tree: Mapping[str, Any], path: Path) -> Space:
+    try:
+        return Space.model_validate(tree)
+    except ValidationError as failure:
+        messages: dict[str, str] = {}
+        for error in failure.errors():
+            key = ".".join(map(str, error["loc"][:2]))
+            advice = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            if error["type"] == "extra_forbidden" and len(error["loc"]) == 1:
+                advice = f"a sweep has no such key.{did_you_mean(key, Space.model_fields)}"
+            elif error["loc"][:1] == ("vary",) and error["type"] != "value_error":
+                advice = "give a list of values, or low and high"
+            messages[key] = f"{path.name}: {key + ': ' if key else ''}{advice.rstrip('.')}."
+        raise EgocastError("\n".join(messages.values()).replace("?.", "?")) from None

@@ -1,0 +1,34 @@
+"""A step that is replayed as a CUDA graph must be the step that it recorded."""
+
+from functools import partial
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from egocast.recognition.mtcn_training import MTCNObjective
+from egocast.recognition.settings import MTCNSettings
+from egocast.training.loop import fit
+from tests.recognition.test_mtcn import HEADS, SMALL, video
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
+def test_replayed_steps_give_the_weights_of_plain_ones(tmp_path, monkeypatch, optimizer):
+    exact = {"input_dropout": 0, "batch_size": 7, "max_steps": 30, "optimizer": optimizer}
+    settings, (features, actions) = MTCNSettings(**SMALL | exact), video(0)
+    objective, losses, weights = (
+        partial(MTCNObjective, settings, HEADS, [features], [actions]),
+        [],
+        [],
+    )
+    for share_of_gpu in (0.25, 0):  # Features that stay on the CPU rule replaying out.
+        monkeypatch.setattr("egocast.perception.feature_table.SHARE_OF_GPU", share_of_gpu)
+        assert objective().is_replayable == bool(share_of_gpu)
+        updates = []
+        fit(objective, tmp_path, updates.append, recipe=settings, seed=0, precision="fp32")
+        losses.append([update.curves["loss"] for update in updates if update.curves])
+        weights.append(load_file(tmp_path / "weights.safetensors")["classifier.weight"].clone())
+    assert losses[0] == pytest.approx(losses[1], rel=1e-3)
+    torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
