@@ -20,9 +20,9 @@ mtcn:
   start_from_target: false
   input_dropout: 0.5
   dropout: 0.1
-  mixup: 0.2
   audio_dropout: 0
   cut_short: 0
+  alone: 0
   batch_size: 32
   optimizer: sgd
   learning_rate: 0.001

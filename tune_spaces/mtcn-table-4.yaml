@@ -6,8 +6,6 @@ choose_on: evaluated
 variants:
   V: {mtcn.modalities: video, rescoring.kind: none}
   V+LM: {mtcn.modalities: video}
-  A: {mtcn.modalities: audio, rescoring.kind: none}
-  V+A without the auxiliary loss: {mtcn.beta: 1, rescoring.kind: none}
   V+A: {rescoring.kind: none}
   V+A+LM without the auxiliary loss: {mtcn.beta: 1}
   V+A+LM: {}

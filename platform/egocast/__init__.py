@@ -3,44 +3,37 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from egocast.core.errors import EgocastError
+from egocast.core.errors import EgocastError as EgocastError
 
 if TYPE_CHECKING:
-    from egocast.api.browsing import ui
-    from egocast.api.checking import check
-    from egocast.api.demonstration import demo
-    from egocast.api.exporting import export
-    from egocast.api.predicting import predict, predict_folder, stream
-    from egocast.api.running import run
-    from egocast.api.sweeping import sweep
-
-__all__ = [
-    "EgocastError",
-    "check",
-    "demo",
-    "export",
-    "predict",
-    "predict_folder",
-    "run",
-    "stream",
-    "sweep",
-    "ui",
-]
+    from egocast.api.browsing import ui as ui
+    from egocast.api.checking import check as check
+    from egocast.api.demonstration import demo as demo
+    from egocast.api.deploying import deploy as deploy
+    from egocast.api.deploying import rollback as rollback
+    from egocast.api.deploying import status as status
+    from egocast.api.deploying import stop as stop
+    from egocast.api.exporting import export as export
+    from egocast.api.predicting import predict as predict
+    from egocast.api.predicting import predict_folder as predict_folder
+    from egocast.api.predicting import stream as stream
+    from egocast.api.running import run as run
+    from egocast.api.sweeping import sweep as sweep
 
 # Each function is imported when it is first used, which keeps `egocast --help` and workers quick.
 _MODULES = {
     "check": "checking",
     "demo": "demonstration",
+    **dict.fromkeys(["deploy", "rollback", "status", "stop"], "deploying"),
     "export": "exporting",
-    "predict": "predicting",
-    "predict_folder": "predicting",
-    "stream": "predicting",
+    **dict.fromkeys(["predict", "predict_folder", "stream"], "predicting"),
     "run": "running",
     "sweep": "sweeping",
     "ui": "browsing",
 }
 
 if not TYPE_CHECKING:
+    __all__ = ["EgocastError", *_MODULES]
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:

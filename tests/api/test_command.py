@@ -166,3 +166,4 @@ def test_the_wheel_carries_its_jobs(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     finished = command("run", "from-wheel", *settings, "--inline", cwd=tmp_path, env=environment)
     assert "recognition, top-1" in finished.stdout, finished.stderr
+    assert (tmp_path / "site/egocast/tune_spaces/beta.yaml").exists()

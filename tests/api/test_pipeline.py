@@ -13,13 +13,13 @@ from egocast.runtime.tracking import Tracker
 from tests.api.conftest import command
 from tests.makers import ROUTINE, read_csv, write_csv, write_routine
 
-RECOGNITION = {"scores", "rescoring", "fusion", "pasts"}
-FORECASTS = {"forecasts", "baselines", "evaluation"}
+FORECASTS = {"forecasts", "detected_forecasts", "evaluation"}
+PASTS = {"fusion", "detections", "pasts", "detected_pasts", "baselines"} | FORECASTS
+RECOGNITION = {"scores", "rescoring"} | PASTS
 COMPACT = {"fold_1", "fold_2", "out_of_fold", "compact"}
-EVERYTHING_BUT_FEATURES = (
-    {"mtcn", "action_lm", "windows", "pipeline"} | COMPACT | RECOGNITION | FORECASTS
-)
-ASKED_AGAIN = {"forecasts", "evaluation", "pipeline"}
+FROM_LABELS = {"mtcn", "action_lm", "detector", "windows", "pipeline"} | COMPACT | RECOGNITION
+DETECTED = {"detections", "detected_pasts", "detected_forecasts"}
+ASKED_AGAIN = {"pipeline"} | FORECASTS
 
 
 def pairs(rows):
@@ -88,7 +88,7 @@ def test_mlflow_holds_the_job_with_its_stages_beneath(trained, store):
         [tracker.experiment_id], f"tags.mlflow.parentRunId = '{run_id}'"
     )
     stages = {child.info.run_name: child for child in children}
-    assert set(stages) == EVERYTHING_BUT_FEATURES | {"features"}
+    assert set(stages) == FROM_LABELS | {"features", "clips"}
     assert {each.info.status for each in (run, *children)} == {"FINISHED"}
     assert run.data.metrics == trained.result["metrics"]
     assert run.data.params["mtcn.window"] == "3"
@@ -111,22 +111,21 @@ def test_the_same_job_reuses_every_stage_wherever_its_data_lies(trained, copy):
     ("change", "expected"),
     [
         ({"name": "other", "workers": 2}, set()),
-        ({"rescoring.weight": 0.3}, {"fusion", "pasts", "pipeline"} | FORECASTS),
-        ({"rescoring.kind": "beam"}, {"rescoring", "fusion", "pasts", "pipeline"} | FORECASTS),
-        ({"mtcn.beta": 0.5}, {"mtcn", "pipeline"} | COMPACT | RECOGNITION | FORECASTS),
+        ({"rescoring.weight": 0.3}, {"pipeline"} | PASTS),
+        ({"rescoring.kind": "beam"}, {"rescoring", "pipeline"} | PASTS),
+        ({"mtcn.beta": 0.5}, {"mtcn", "pipeline"} | COMPACT | RECOGNITION),
+        ({"action_lm.epochs": 2}, {"action_lm", "rescoring", "pipeline"} | PASTS),
+        ({"recognizer.clips": "together"}, {"pipeline"} | RECOGNITION),
         (
-            {"action_lm.epochs": 2},
-            {"action_lm", "rescoring", "fusion", "pasts", "pipeline"} | FORECASTS,
+            {"detection.threshold": 0.5},
+            DETECTED | {"evaluation", "pipeline"},
         ),
-        ({"recognizer.clips": "together"}, {"pipeline"} | RECOGNITION | FORECASTS),
         ({"compact.width": 64}, {"compact"} | ASKED_AGAIN),
         ({"compact.temperature": 0.5, "forecaster.choose": False}, ASKED_AGAIN),
         ({"forecaster.kind": "ensemble"}, {"compact_2", "compact_3"} | ASKED_AGAIN),
-        (
-            {"features.clips": 3},
-            {"features", "mtcn", "pipeline"} | COMPACT | RECOGNITION | FORECASTS,
-        ),
-        ({"seed": 1}, EVERYTHING_BUT_FEATURES - {"windows"}),
+        ({"features.clips": 3}, {"clips", "mtcn", "pipeline"} | COMPACT | RECOGNITION),
+        ({"features.rate": 5}, {"features", "clips"} | FROM_LABELS - {"action_lm", "windows"}),
+        ({"seed": 1}, FROM_LABELS - {"windows"}),
     ],
     ids=str,
 )
@@ -154,9 +153,9 @@ def test_palm_joins_an_ensemble_that_predicts_what_it_was_scored_on(trained, tmp
 @pytest.mark.parametrize(
     ("row", "cells", "expected"),
     [
-        (0, {"noun": "NA"}, EVERYTHING_BUT_FEATURES),
+        (0, {"noun": "NA"}, FROM_LABELS - {"fold_1"}),
         (20, {"noun": "cup"}, {"evaluation"}),
-        (20, {"stop": 4.9}, {"features"} | RECOGNITION | FORECASTS),
+        (20, {"stop": 4.9}, {"clips"} | RECOGNITION - DETECTED),
     ],
     ids=["training label", "validation label", "validation time"],
 )
@@ -174,8 +173,9 @@ def test_a_changed_ending_costs_one_video_and_changes_no_earlier_forecast(traine
     before = len(list((store.home / "artifacts" / "features").iterdir()))
     result = egocast.run("pipeline", settings, inline=True, quiet=True)
     assert {stage.name for stage in result.stages if not stage.reused} == {
-        "features"
-    } | RECOGNITION | FORECASTS
+        "features",
+        "clips",
+    } | RECOGNITION
     assert len(list((store.home / "artifacts" / "features").iterdir())) == before + 2
     assert result.metrics["recognition/action_top1"] < 1
     assert read_forecasts(result.outputs["forecasts"]) == read_forecasts(
@@ -226,7 +226,9 @@ def test_an_unknown_pipeline_is_named(trained, name, message):
 
 
 def test_extract_lists_features_that_the_pipeline_shares(trained, store):
-    result = egocast.run("extract", trained.settings, inline=True, quiet=True)
+    result = egocast.run(
+        "extract", trained.settings | {"features.rate": 4}, inline=True, quiet=True
+    )
     listing = json.loads(result.outputs["features"].read_text())
     assert result.stages[0].reused
     assert [each["name"] for each in listing] == ["v0", "v1", "v2"]

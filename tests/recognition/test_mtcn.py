@@ -69,7 +69,7 @@ def accuracy(folder):
 
 
 def test_the_loss_is_equation_5():
-    objective = untrained(beta=0.7, mixup=0, dropout=0, input_dropout=0, audio_dropout=0)
+    objective = untrained(beta=0.7, mixup=0, dropout=0, input_dropout=0, audio_dropout=0, alone=0)
     (features, actions), model = video(0), objective.model
     verbs, nouns = torch.tensor(actions[4:7]).T
     projected = model.project({name: each.clips[None, 4:7, 1:] for name, each in features.items()})

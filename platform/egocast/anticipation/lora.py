@@ -12,6 +12,7 @@ from egocast.anticipation.exemplars import ExemplarPool
 from egocast.anticipation.llm import LanguageModel, import_peft
 from egocast.anticipation.prompts import Prompter
 from egocast.anticipation.settings import LoRASettings
+from egocast.core.compute import autocast
 from egocast.training.objective import Objective
 
 # Training draws one of this many sets of exemplars, as a forecast's K prompts do.
@@ -71,7 +72,8 @@ class LoRAObjective(Objective):
         )
 
     def forward(self, indices: Tensor, chances: Tensor) -> Tensor:
-        examples = list(map(self.lesson, indices.tolist(), chances.tolist()))
+        with autocast("fp32"):  # Exemplars are chosen as they are for a forecast.
+            examples = list(map(self.lesson, indices.tolist(), chances.tolist()))
         inputs = self.llm.pad([example.tokens for example in examples])
         longest = max(example.answer_length for example in examples)
         logits = self.network(**inputs, use_cache=False, logits_to_keep=longest + 1).logits

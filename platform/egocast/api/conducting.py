@@ -17,6 +17,7 @@ from egocast.api.results import RunResult, SweepResult
 from egocast.core.errors import EgocastError
 from egocast.core.progress import StageResult
 from egocast.planning.plan import Plan
+from egocast.runtime.registry import REGISTERED
 from egocast.runtime.tracking import Run, Tracker
 from egocast.stages.stage import Stage
 from egocast.storage.identity import identify
@@ -170,7 +171,16 @@ class _Conductor(ExitStack):
         if not finished:
             failed = next(trial for trial in self.trials if trial.error)
             raise EgocastError(f"No trial finished. {failed.name}: {failed.error}")
-        return (min if self.space.is_minimized else max)(finished, key=lambda trial: trial.score)
+        own, sign = self.planner.job.flat(), 1 if self.space.is_minimized else -1
+        own["rescoring.weight"] = self.planner.job.rescoring.language_weight
+
+        def rank(trial: Trial) -> tuple[float, int]:
+            """Of equals, the one that changes the job least wins."""
+            return sign * trial.score, sum(
+                own[key] != value for key, value in trial.settings.items()
+            )
+
+        return min(finished, key=rank)
 
     def _remember(self) -> None:
         """Keep what has been proposed, so that the same sweep started again proposes it again."""
@@ -259,5 +269,5 @@ def _hand_over(
     write_sweep_report(folder / "report.html", name, planner.space, trials, notes)
     run.log_metrics(final.metrics)
     run.log_files(folder)
-    run.tag({"egocast.best_run": final.run_id, "egocast.registered": final.pipeline or ""})
+    run.tag({"egocast.best_run": final.run_id, REGISTERED: final.pipeline or ""})
     return {"job": folder / "best.yaml", "report": folder / "report.html"}

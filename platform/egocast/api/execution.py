@@ -20,7 +20,7 @@ from egocast.planning.plan import Plan
 from egocast.runtime.cluster import available_cores
 from egocast.runtime.executor import RayExecutor
 from egocast.runtime.provenance import code_tags
-from egocast.runtime.registry import register
+from egocast.runtime.registry import REGISTERED, SCORED_ON, register
 from egocast.runtime.tracking import Run, Tracker
 from egocast.stages.executor import Executor, InlineExecutor
 from egocast.stages.stage import Stage
@@ -110,7 +110,10 @@ def _register(plan: Plan, run: Run) -> str | None:
     if "pipeline" not in plan:
         return None
     tags = {f"egocast.{name}": plan[name].identity for name in ("pipeline", "evaluation")}
-    return f"{plan.job.name}:{register(run, plan.job.name, plan['pipeline'].folder, tags)}"
+    tags[SCORED_ON] = plan.test_identity
+    reference = f"{plan.job.name}:{register(run, plan.job.name, plan['pipeline'].folder, tags)}"
+    run.tag({REGISTERED: reference})
+    return reference
 
 
 def _metrics(plan: Plan) -> dict[str, float]:

@@ -15,10 +15,12 @@ from egocast.evaluation.tables import PARTS, metric_rows
 if TYPE_CHECKING:
     from egocast.api.checking import CheckResult
     from egocast.api.demonstration import DemoResult
+    from egocast.api.deploying import Deployment
     from egocast.api.exporting import ExportResult
     from egocast.api.predicting import FolderPrediction
     from egocast.api.results import RunResult, SweepResult
     from egocast.pipeline.prediction import LiveAction, Prediction
+    from egocast.serving.deployment import Status
 
 # Labels are users' text, never markup.
 console = Console(markup=False, highlight=False, emoji=False)
@@ -94,6 +96,21 @@ def show_live_action(ended: LiveAction) -> None:
     )
 
 
+def show_deployment(deployed: Deployment) -> None:
+    _lines(f"Serving {deployed.pipeline} at {deployed.url}")
+    if deployed.token:
+        _lines(f"Its token, which is shown only now, is {deployed.token}")
+    _lines("", f"  {deployed.curl}", "")
+    _lines("Open that address to try a video." + " Ctrl-C stops it." * deployed.is_in_foreground)
+
+
+def show_status(status: Status) -> None:
+    _lines(f"Serving {status.pipeline} at {status.url}")
+    _lines(*(f"  {part:<12} {count} running" for part, count in status.replicas.items()))
+    if status.earlier:
+        _lines(f"A rollback returns to version {status.earlier[0]}.")
+
+
 def show_export(result: ExportResult) -> None:
     _lines(f"Wrote {result.entries:,} entries to {result.path}")
     if levels := [
@@ -113,6 +130,7 @@ def show_demo(result: DemoResult) -> None:
     )
     console.print("\nWhat to type next", style="bold")
     _lines(
+        f"  {command} deploy demo",
         f"  {command} ui",
         f"  {command} predict demo {video}",
         f"  {command} run pipeline {settings} rescoring.weight=0.2",

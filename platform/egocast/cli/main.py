@@ -24,6 +24,7 @@ BYTES_PER_PIECE = 2**16
 PipelineArgument = Annotated[
     str, typer.Argument(metavar="NAME", help="A registered pipeline: NAME or NAME:VERSION.")
 ]
+ServedArgument = Annotated[str, typer.Argument(metavar="NAME", help="A deployed pipeline.")]
 JobArgument = Annotated[
     str, typer.Argument(metavar="JOB", help="A YAML file, or the name of a shipped job.")
 ]
@@ -138,6 +139,44 @@ def stream(
                 show(ended)
         for ended in live.close():
             show(ended)
+
+
+@app.command()
+def deploy(
+    name: Annotated[
+        str,
+        typer.Argument(metavar="NAME", help="NAME for its best, NAME:VERSION, a run or a sweep."),
+    ],
+    overrides: Annotated[
+        list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as max_streams=4.")
+    ] = None,
+    *,
+    metric: Annotated[str | None, typer.Option(help="What best means.")] = None,
+    host: Annotated[str | None, typer.Option(help="Any but 127.0.0.1 needs a token.")] = None,
+    port: Annotated[int | None, typer.Option(help="8000 unless given.")] = None,
+    as_json: AsJSON = False,
+) -> None:
+    """Serve a pipeline over HTTP, or change the version that is being served."""
+    show = _print_json if as_json else display.show_deployment
+    egocast.deploy(name, overrides or (), metric=metric, host=host, port=port, ready=show)
+
+
+@app.command()
+def status(name: ServedArgument, *, as_json: AsJSON = False) -> None:
+    """Show what a deployment serves."""
+    _answer(lambda: egocast.status(name), display.show_status, as_json=as_json)
+
+
+@app.command()
+def rollback(name: ServedArgument, *, as_json: AsJSON = False) -> None:
+    """Return a deployment to the version that it served before."""
+    _answer(lambda: egocast.rollback(name), display.show_status, as_json=as_json)
+
+
+@app.command()
+def stop(name: ServedArgument) -> None:
+    """Stop a deployment."""
+    egocast.stop(name)
 
 
 @app.command()

@@ -1,8 +1,11 @@
 """Actions, their names, and the stretches of video in which they happen."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+
+from egocast.core.errors import EgocastError, did_you_mean, some
 
 
 class Action(NamedTuple):
@@ -26,6 +29,24 @@ class Taxonomy:
 
     def names(self, action: Action) -> dict[str, str]:
         return {"verb": self.verbs[action.verb_id], "noun": self.nouns[action.noun_id]}
+
+    def find(self, verb: str, noun: str) -> Action:
+        """Return the action of these names, in any case."""
+        return Action(_find(verb, self.verbs, "verb"), _find(noun, self.nouns, "noun"))
+
+
+def _find(name: str, names: Sequence[str], part: str) -> int:
+    if name in names:
+        return names.index(name)
+    if (key := label_key(name)) in (keys := list(map(label_key, names))):
+        return keys.index(key)
+    hint = did_you_mean(name, names) or f" It knows {some(names, 10)}."
+    raise EgocastError(f"{name!r} is not a {part} of this pipeline.{hint}")
+
+
+def label_key(name: str) -> str:
+    """Names that differ only in case, width or spacing are one class."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 @dataclass(frozen=True)

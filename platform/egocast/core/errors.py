@@ -15,11 +15,16 @@ class VideoError(EgocastError):
     """A video cannot be read."""
 
 
+class LimitError(EgocastError):
+    """An input is beyond a stated limit."""
+
+
 class Problems:
     """Collects mistakes, so that a user can fix all of them in one go."""
 
     def __init__(self) -> None:
         self.messages: list[str] = []
+        self.kind: type[EgocastError] = EgocastError
 
     def add(self, message: str) -> None:
         self.messages.append(message)
@@ -31,16 +36,17 @@ class Problems:
             yield
         except EgocastError as error:
             self.add(str(error))
+            self.kind = LimitError if isinstance(error, LimitError) else self.kind
 
     def raise_if_any(self) -> None:
         messages = list(dict.fromkeys(self.messages))
         if len(messages) == 1:
-            raise EgocastError(messages[0])
+            raise self.kind(messages[0])
         if messages:
             lines = [f"  - {message}" for message in messages[:MOST_PROBLEMS_SHOWN]]
             if len(messages) > MOST_PROBLEMS_SHOWN:
                 lines.append(f"  ... and {len(messages) - MOST_PROBLEMS_SHOWN} more")
-            raise EgocastError("\n".join([f"{len(messages)} problems:", *lines]))
+            raise self.kind("\n".join([f"{len(messages)} problems:", *lines]))
 
 
 def some(names: Sequence[str], most: int = 3) -> str:

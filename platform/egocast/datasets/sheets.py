@@ -17,8 +17,8 @@ from egocast.core.errors import EgocastError, Problems
 DELIMITERS = ",;\t|"
 ZIP_SIGNATURE = "PK\x03\x04"  # As an .xlsx file starts.
 MOST_ROWS_ABOVE_HEADER = 50
-# The quote that keeps a spreadsheet from running a label is no part of that label.
-GUARDED_FORMULAS = ("'=", "'+", "'-", "'@")
+# A dash before a plain word, as in a YouTube id, can compute nothing.
+FORMULA = re.compile(r"[=+@].|-.*[^\w .-]")
 # Colour codes, control characters and zero-width spaces, which would make two classes look alike.
 INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
 
@@ -127,6 +127,11 @@ def _split(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     return enumerate(rows, start=1)
 
 
+def as_text(cell: str) -> str:
+    """Keep a spreadsheet from running a label as a formula. Reading takes the quote off again."""
+    return f"'{cell}" if FORMULA.match(cell) else cell
+
+
 def _clean(cell: str) -> str:
     cell = " ".join(INVISIBLE.sub("", cell).split())
-    return unicodedata.normalize("NFC", cell[1:] if cell.startswith(GUARDED_FORMULAS) else cell)
+    return unicodedata.normalize("NFC", cell[1:] if cell == as_text(cell[1:]) else cell)

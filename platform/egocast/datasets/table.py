@@ -1,12 +1,11 @@
 """The `table` dataset: a segments.csv beside a folder of videos."""
 
 import logging
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from egocast.core.actions import Action, Segment, Taxonomy
+from egocast.core.actions import Action, Segment, Taxonomy, label_key
 from egocast.core.errors import EgocastError, Problems, some
 from egocast.datasets.dataset import Dataset, Split, group_recordings
 from egocast.datasets.sheets import Row, read_rows
@@ -106,7 +105,7 @@ def _classes(labels: Iterable[str]) -> tuple[tuple[str, ...], dict[str, int]]:
     """
     counts = Counter(label for label in labels if label)
     by_use = sorted(counts, key=lambda label: (counts[label], label))
-    keys = {label: unicodedata.normalize("NFKC", label).casefold() for label in counts}
+    keys = {label: label_key(label) for label in counts}
     names = tuple(sorted({keys[label]: label for label in by_use}.values()))
     ids = {keys[name]: index for index, name in enumerate(names)}
     return names, {label: ids[key] for label, key in keys.items()}

@@ -1,7 +1,6 @@
 """The files that a run hands to its user."""
 
 import csv
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,10 +10,8 @@ from numpy.typing import NDArray
 from pydantic_core import to_json
 
 from egocast.core.actions import Action, Taxonomy
+from egocast.datasets.sheets import as_text
 from egocast.recognition.recognitions import Recognitions
-
-# A dash before a plain word, as in a YouTube id, can compute nothing.
-FORMULA = re.compile(r"[=+@].|-.*[^\w .-]")
 
 
 class Place(NamedTuple):
@@ -68,8 +65,3 @@ def write_verbs(
         for cut, row in zip(cuts, probabilities.tolist(), strict=True):
             verbs = dict(zip(taxonomy.verbs, row, strict=True))
             file.write(to_json(cut._asdict() | {"verbs": verbs}) + b"\n")
-
-
-def as_text(cell: str) -> str:
-    """Keep a spreadsheet from running a label as a formula."""
-    return f"'{cell}" if FORMULA.match(cell) else cell

@@ -29,3 +29,7 @@ def metric_rows(metrics: Mapping[str, float]) -> dict[str, list[str]]:
         title = f"{group.replace('/', ' ')}, {MEASURES.get(measure, measure)}".replace("_", " ")
         rows.setdefault(title, [""] * len(PARTS))[PARTS.index(part)] = f"{value:.3f}"
     return rows
+
+
+def is_minimized(metric: str) -> bool:
+    return metric.endswith(("_ed", "_damerau", "/repaired"))

@@ -10,10 +10,11 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from egocast.core.errors import VideoError
+from egocast.core.errors import LimitError, VideoError
 from egocast.media.pipe import Pipe
 
 OVERRUN_SECONDS = 0.5
+MOST_PIXELS = 8192 * 8192
 # A playlist, whatever it is named, would have the decoder open other files and addresses.
 SELF_CONTAINED = {
     "format_whitelist": "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,mxf,dv,ivf,nut,gif,yuv4mpegpipe,"
@@ -52,7 +53,13 @@ def open_video(
             ]
             if not tracks:
                 raise VideoError(f"{path} holds no video track.")
-            yield container, tracks[0]
+            if (track := tracks[0]).width * track.height > MOST_PIXELS:
+                raise LimitError(
+                    f"{path} is {track.width} × {track.height}; "
+                    f"the limit is {MOST_PIXELS:,} pixels."
+                )
+            track.codec_context.options["max_pixels"] = str(2 * MOST_PIXELS)  # It may grow midway.
+            yield container, track
     except av.FFmpegError as error:
         is_foreign = container is None and not isinstance(error, OSError)
         cause = "it is not a video, or it is cut short" if is_foreign else error.strerror

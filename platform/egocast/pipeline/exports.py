@@ -6,8 +6,8 @@ import io
 import json
 from collections.abc import Mapping
 
+from egocast.datasets.sheets import as_text
 from egocast.datasets.table import COLUMNS
-from egocast.evaluation.outputs import as_text
 from egocast.pipeline.prediction import Prediction
 
 

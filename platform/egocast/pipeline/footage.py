@@ -9,13 +9,15 @@ from egocast.media.footage import Footage, fit_segments
 from egocast.media.probe import probe
 
 
-def read_footage(video: Path, table: Path | None, *, must_name_it: bool = False) -> Footage:
+def read_footage(
+    video: Path, table: Path | None, *, must_name_it: bool = False, known_as: Path | None = None
+) -> Footage:
     """With no table it has no spans. Unless it `must_name_it`, one video's table serves any."""
     problems = Problems()
     segments: tuple[Segment, ...] = ()
     with problems.collect():
         if table:
-            segments = read_segments(table, video, problems, must_name_it=must_name_it)
+            segments = read_segments(table, known_as or video, problems, must_name_it=must_name_it)
     with problems.collect():
         footage = fit_segments(segments, video, probe(video), problems)
     problems.raise_if_any()

@@ -2,10 +2,11 @@
 
 import json
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from egocast.anticipation.choosing import Forecaster
 from egocast.anticipation.forecaster import Past
@@ -55,9 +56,21 @@ class PipelineSpec(Settings):
 
 
 def save_pipeline(spec: PipelineSpec, parts: Mapping[str, Path], folder: Path) -> None:
+    """A model on the Hub is named by its revision, and one in a folder is taken along."""
     (folder / "pipeline.json").write_text(spec.model_dump_json(indent=2), encoding="utf-8")
     for name, part in parts.items():
         shutil.copytree(part, folder / name)
+    for model in _folder_models(spec.model_dump()):
+        source, copy = Pretrained(**model).fetch(), folder / "models" / model["revision"]
+        shutil.copytree(source, copy, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
+
+
+def _folder_models(tree: object) -> Iterator[dict[str, Any]]:
+    if isinstance(tree, dict) and tree.get("is_folder"):
+        yield tree
+    elif isinstance(tree, dict | list | tuple):
+        for branch in tree.values() if isinstance(tree, dict) else tree:
+            yield from _folder_models(branch)
 
 
 class Pipeline:
@@ -66,6 +79,8 @@ class Pipeline:
     def __init__(self, folder: Path) -> None:
         description = json.loads((folder / "pipeline.json").read_bytes())
         require_format(description["format"], PIPELINE_FORMAT, folder)
+        for model in _folder_models(description):
+            model["name"] = str(folder / "models" / model["revision"])
         self.spec = PipelineSpec.model_validate(description)
         self.parts = {part.name: part for part in folder.iterdir() if part.is_dir()}
         self.on_gpu = current_device().type == "cuda"
@@ -157,6 +172,16 @@ class Pipeline:
             )
             for ((start, stop), sure), action, score in rows
         ]
+
+    def read_past(self, actions: Sequence[Mapping[str, str]]) -> Past:
+        """Each action has a `verb` and a `noun`, and a `caption` if the forecaster reads any."""
+        labels = tuple(self.spec.taxonomy.find(each["verb"], each["noun"]) for each in actions)
+        if not self.spec.captioner:
+            return Past(labels)
+        recent = actions[-self.spec.forecast.observed :]
+        if not all("caption" in each for each in recent):
+            raise EgocastError("This pipeline's prompts have captions; give each action a caption.")
+        return Past(labels, tuple(each["caption"] for each in recent))
 
     def forecast(self, past: Past) -> list[list[NamedAction]]:
         (forecast,) = self.forecaster([past])

@@ -1,12 +1,14 @@
 """A pipeline on video that is still arriving."""
 
+import math
 import tempfile
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from egocast.anticipation.forecaster import Past
-from egocast.core.errors import EgocastError, VideoError
+from egocast.core.errors import EgocastError, LimitError, VideoError
 from egocast.detection.detector import Detection
 from egocast.detection.live import LiveDetector
 from egocast.media.pipe import Pipe
@@ -14,6 +16,8 @@ from egocast.perception.features import Features, Track
 from egocast.perception.live import LiveFeatures
 from egocast.pipeline.pipeline import Pipeline
 from egocast.pipeline.prediction import LiveAction
+
+BYTES_AT_ONCE = 2**22
 
 
 class Stream:
@@ -35,7 +39,7 @@ class Stream:
         self._pipe: Pipe | None = None
         self._scratch = tempfile.TemporaryDirectory(prefix="egocast-")
         self._unread, self._is_closed = Path(self._scratch.name, "stream"), False
-        self._started_seconds = 0.0
+        self._started_seconds, self.most_seconds = 0.0, math.inf
 
     @property
     def seconds(self) -> float:
@@ -55,6 +59,12 @@ class Stream:
             self._write(self._pipe, bytes(piece))
         return self._take()
 
+    def feed_bytes_of(self, path: Path) -> list[LiveAction]:
+        """Feed the bytes that a file holds, without reading them all at once."""
+        with path.open("rb") as file:
+            pieces = iter(partial(file.read, BYTES_AT_ONCE), b"")
+            return [ended for piece in pieces for ended in self.feed(piece)]
+
     def close(self) -> list[LiveAction]:
         """End the video, and return its last actions."""
         if not self._is_closed:
@@ -68,9 +78,12 @@ class Stream:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.abandon()
+
+    def abandon(self) -> None:
         self._is_closed = True
         if self._pipe:
-            with suppress(VideoError):
+            with suppress(EgocastError):
                 self._pipe.write(b"")
         self._scratch.cleanup()
 
@@ -96,6 +109,8 @@ class Stream:
                 self._unread.unlink()
 
     def _watch(self, rows: Features) -> None:
+        if self.seconds > self.most_seconds:
+            raise LimitError(f"A stream may last {self.most_seconds / 3600:g} hours at most.")
         if not self._is_closed:
             self._recognize(self._detector.add(rows))
 

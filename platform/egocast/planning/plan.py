@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from egocast.core.actions import Recording
 from egocast.core.settings import Precision
@@ -54,6 +55,15 @@ class Plan:
         features = [stage.identity for stage in self.stages if stage.name == "features"]
         imported = (features if self.job.features.path else [], self.data.captions)
         return identify(self.data.dataset.taxonomy, len(self.data.train), rows, videos, imported)
+
+    @property
+    def test_identity(self) -> str:
+        """A hash of what the metrics are measured on, and how. What was trained has no part."""
+        data, names = self.data, cache(self.data.dataset.taxonomy.names)
+        rows = [(each.name, each.spans, list(map(names, each.actions))) for each in data.evaluated]
+        footage = data.footage[len(data.train) :]
+        videos = [self.store.digest(each.path) for pieces in footage for each in pieces]
+        return identify(rows, videos, self.job.forecast, self.job.past)
 
 
 def _size(recordings: Sequence[Recording]) -> str:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from egocast.core.progress import Report, ignore
 from egocast.core.settings import Precision
 from egocast.core.windows import Indices
-from egocast.perception.features import Features
+from egocast.perception.features import Features, Modality
 from egocast.recognition.heads import Heads
 
 
@@ -25,6 +25,7 @@ class Classifier(nn.Module, ABC):
     heads: Heads
     window: int
     target: int
+    feature_widths: dict[Modality, int]
 
     @abstractmethod
     def score(

@@ -43,7 +43,7 @@ class MTCN(Classifier):
         super().__init__()
         self.spec, self.clips, settings = spec, clips, spec.settings
         self.heads, self.window, self.target = spec.heads, settings.window, settings.target
-        summaries = len(spec.heads.sizes)
+        self.feature_widths, summaries = spec.feature_widths, len(spec.heads.sizes)
         places = settings.window + summaries
 
         def vectors(count: int) -> nn.Parameter:

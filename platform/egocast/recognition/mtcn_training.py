@@ -54,6 +54,7 @@ class MTCNObjective(Objective):
             position=settings.target,
             ahead=torch.where(cut < settings.cut_short, pick(ahead, later), later),
         )
+        rows = torch.where(cut[:, None] >= 1 - settings.alone, indices[:, None], rows)
         clip_chances = chances[:, 3:].split(settings.window, 1)
         features = {
             name: table.read(rows, pick(own, table.num_clips))

@@ -41,6 +41,7 @@ class RetrievalRecognizer(Classifier):
     def __init__(self, spec: RetrievalSpec) -> None:
         super().__init__()
         self.spec, self.heads, self.window, self.target = spec, spec.heads, 1, 0
+        self.feature_widths = {"video": spec.feature_width}
         self.scaling = Standardization(spec.feature_width)
         self.register_buffer("texts", torch.zeros(sum(spec.heads.sizes), spec.feature_width))
 

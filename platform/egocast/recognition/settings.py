@@ -59,12 +59,14 @@ class MTCNSettings(ImportableSettings):
     positions: Literal["absolute", "relative", "fourier"] = "absolute"
     beta: Fraction = 0.9
     """β: the weight of the main loss. The auxiliary loss gets the rest."""
-    mixup: NonNegativeFloat = 0
+    mixup: NonNegativeFloat = 0.2
     """Mixup's α, or 0 for none."""
     audio_dropout: Fraction = 0.1
     """The share of training windows that lose their sound, to prepare for silent videos."""
     cut_short: Fraction = 0.1
     """The share of training windows that end early, as those of a forecast's last actions do."""
+    alone: Fraction = 0.1
+    """The share of training windows with no neighbours, as a stream's first action has none."""
     standardize: bool = True
     """Scale each feature to zero mean and unit variance over the training set."""
     start_from_target: bool = True

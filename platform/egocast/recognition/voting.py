@@ -41,6 +41,7 @@ class VotingRecognizer(Classifier):
         self.spec, self.heads, settings = spec, spec.heads, spec.settings
         # The runs that hold a segment reach n - 1 segments to either side of it.
         self.window, self.target = 2 * settings.segments - 1, settings.segments - 1
+        self.feature_widths = {"video": spec.feature_width}
         self.projection = Projection(spec.feature_width, settings.width, settings.input_dropout)
         self.positions = nn.Parameter(0.5 * torch.randn(settings.segments, settings.width))
         self.encoder = Encoder(settings)

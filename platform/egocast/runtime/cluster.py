@@ -32,6 +32,8 @@ EVERYWHERE = {
 EMBEDDED = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this keeps the node on 127.0.0.1.
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",  # A worker that asked for no GPU sees none.
+    # By default a waiting thread spins for so long that sharing its core slows it tenfold.
+    "GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", "10000"),
     "NCCL_SOCKET_IFNAME": "lo",
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "AWS_EC2_METADATA_DISABLED": "true",
@@ -63,11 +65,38 @@ def connected(*, workers: int) -> Iterator[None]:
         yield
 
 
-def _start_embedded(stack: ExitStack, workers: int) -> None:
-    stack.enter_context(_environment(EMBEDDED))
+@contextmanager
+def joined(address: str, token: str) -> Iterator[None]:
+    """Connect to the embedded Ray of another process, by its `credentials`."""
+    with ExitStack() as stack:
+        stack.enter_context(
+            _environment(
+                EVERYWHERE | EMBEDDED | {"RAY_AUTH_TOKEN": token, "RAY_AUTH_MODE": "token"}
+            )
+        )
+        _stay_here()
+        _start(stack, address=address)
+        yield
+
+
+def credentials() -> tuple[str, str]:
+    import ray
+
+    return ray.get_runtime_context().gcs_address, EMBEDDED["RAY_AUTH_TOKEN"]
+
+
+def _stay_here() -> None:
+    """In case the program has imported Ray, or has used another, before."""
+    from ray import _raylet
     from ray._private import ray_constants
 
-    ray_constants.ENABLE_RAY_CLUSTER = False  # In case the program imported Ray before we did.
+    ray_constants.ENABLE_RAY_CLUSTER = False
+    _raylet.AuthenticationTokenLoader.instance().reset_cache()  # type: ignore[attr-defined]
+
+
+def _start_embedded(stack: ExitStack, workers: int) -> None:
+    stack.enter_context(_environment(EMBEDDED))
+    _stay_here()
     # Ray probes the cloud providers' metadata addresses unless its home has this file.
     home = stack.enter_context(tempfile.TemporaryDirectory(prefix="egocast-"))
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")

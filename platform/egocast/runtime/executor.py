@@ -84,11 +84,16 @@ class RayExecutor(ExitStack):
     def _connect(self) -> int:
         """Return how many CPUs its workers may have between them."""
         self.enter_context(connected(workers=self.workers))
-        from egocast.runtime.resources import require_room, usable_cpus
+        from egocast.runtime.resources import capacity, require_room, usable_cpus
 
         if cluster_address():
             what = f"With workers={self.workers} and a CPU for Ray Data, the job"
-            require_room(what, cpus=self.workers + 1, gpus=self.workers * self.gpus_per_worker)
+            require_room(
+                what,
+                cpus=self.workers + 1,
+                gpus=self.workers * self.gpus_per_worker,
+                most=capacity(),
+            )
         return self.most_cpus or usable_cpus()
 
 

@@ -1,20 +1,26 @@
 """Trained pipelines in MLflow's model registry."""
 
 import importlib.metadata
+import re
 import tempfile
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import mlflow.artifacts
 import mlflow.pyfunc
 from mlflow.entities.model_registry import ModelVersion
 
 from egocast.core.errors import EgocastError, did_you_mean
+from egocast.evaluation.tables import is_minimized
 from egocast.runtime.tracking import Run, Tracker
 
 MODEL_FOLDER = "model"
+# A run's tag for its NAME:VERSION, and a version's for the data and the protocol of its scores.
+REGISTERED, SCORED_ON = "egocast.registered", "egocast.scored_on"
+USUAL_METRICS = ("forecast/action_ed", "recognition/action_top1")
 
 
 def register(run: Run, name: str, pipeline: Path, tags: Mapping[str, str]) -> int:
@@ -41,9 +47,65 @@ def register(run: Run, name: str, pipeline: Path, tags: Mapping[str, str]) -> in
     return int(client.create_model_version(name, source, run.id, tags=dict(tags)).version)
 
 
+class Choice(NamedTuple):
+    name: str
+    number: int
+    reason: str = ""
+
+    @property
+    def reference(self) -> str:
+        return f"{self.name}:{self.number}"
+
+
+def choose_version(tracker: Tracker, reference: str, metric: str | None) -> Choice:
+    """Return the version that is named, or else the best of those scored as the newest was."""
+    name, versions, wanted = _resolve(tracker, reference)
+    if wanted:
+        return Choice(name, wanted)
+    newest = versions[max(versions)]
+    scores = {
+        number: tracker.client.get_run(own.run_id).data.metrics
+        for number, own in versions.items()
+        if own.run_id and own.tags.get(SCORED_ON) == newest.tags.get(SCORED_ON)
+    }
+    known = scores.get(max(versions), {})
+    if metric and metric not in known:
+        raise EgocastError(
+            f"{name}:{max(versions)} was not scored by {metric}.{did_you_mean(metric, known)}"
+        )
+    metric = metric or next((each for each in USUAL_METRICS if each in known), None)
+    if metric is None:
+        return Choice(name, max(versions), ", the newest, which has no scores to compare")
+    sign = -1 if is_minimized(metric) else 1
+    rivals = {number: own[metric] for number, own in scores.items() if metric in own}
+    best = max(rivals, key=lambda number: (sign * rivals[number], number))
+    reason = f", the best of {len(rivals)} by {metric} ({rivals[best]:.4f})"
+    if others := len(versions) - len(rivals):
+        reason += f", leaving out {others} not scored as the newest was"
+    return Choice(name, best, reason)
+
+
 @contextmanager
 def registered_pipeline(tracker: Tracker, reference: str) -> Iterator[Path]:
-    """Yield the folder of `NAME:VERSION`, or of the newest version of `NAME`."""
+    """Yield the folder of the version that is named, or else of the newest."""
+    _, versions, wanted = _resolve(tracker, reference)
+    with tempfile.TemporaryDirectory() as scratch:
+        model = mlflow.artifacts.download_artifacts(
+            versions[wanted or max(versions)].source, dst_path=scratch, tracking_uri=tracker.uri
+        )
+        yield next(Path(model, "data").iterdir())
+
+
+def _resolve(tracker: Tracker, reference: str) -> tuple[str, dict[int, ModelVersion], int | None]:
+    """Read `NAME`, `NAME:VERSION`, or the id of a run or of a sweep."""
+    if re.fullmatch("[0-9a-f]{32}", reference) and not _versions(tracker, reference):
+        try:
+            registered = tracker.client.get_run(reference).data.tags.get(REGISTERED)
+        except mlflow.MlflowException:
+            raise EgocastError(f"There is no run or sweep {reference}.") from None
+        if not registered:
+            raise EgocastError(f"{reference} registered no pipeline; name one of the pipeline job.")
+        reference = registered
     name, _, wanted = unicodedata.normalize("NFC", reference).partition(":")
     versions = _versions(tracker, name)
     if not versions:
@@ -56,12 +118,7 @@ def registered_pipeline(tracker: Tracker, reference: str) -> Iterator[Path]:
         )
     if wanted and wanted not in map(str, versions):
         raise EgocastError(f"{name} has no version {wanted!r}; use one of {sorted(versions)}.")
-    version = versions[int(wanted) if wanted else max(versions)]
-    with tempfile.TemporaryDirectory() as scratch:
-        model = mlflow.artifacts.download_artifacts(
-            version.source, dst_path=scratch, tracking_uri=tracker.uri
-        )
-        yield next(Path(model, "data").iterdir())
+    return name, versions, int(wanted) if wanted else None
 
 
 def _versions(tracker: Tracker, name: str) -> dict[int, ModelVersion]:

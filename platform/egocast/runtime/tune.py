@@ -1,8 +1,9 @@
 """Running trials on Ray Tune, which asks a conductor for each and tells it how each went."""
 
+import io
 import logging
 import tempfile
-from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -34,87 +35,106 @@ class Conductor(Protocol):
 
 @dataclass(frozen=True)
 class _Sealed:
-    """Keeps Tune from looking into, copying or printing what it only has to carry."""
+    """Keeps Tune from looking into or printing what it only has to carry."""
 
     content: bytes = field(repr=False)
+
+
+@dataclass
+class _Line:
+    """Leads to the conductor. Tune saves its searcher and scheduler, but nothing is restored."""
+
+    conductor: Conductor
+    errors: dict[str, str] = field(default_factory=dict)
+
+    def __getstate__(self) -> None:
+        return None
 
 
 def run_trials(
     conductor: Conductor, *, rungs: int, at_once: int, cpus_each: int, scratch: Path
 ) -> None:
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
+    line = _Line(conductor)
 
-    def trainable(config: dict[str, _Sealed]) -> None:
-        try:
-            work: TrialWork = ray.cloudpickle.loads(config["work"].content)
-            with RayExecutor(
-                workers=work.workers,
-                gpus_per_worker=work.gpus_per_worker,
-                scratch=scratch,
-                most_cpus=cpus_each,
-            ) as executor:
-                for outcome in work(executor):
-                    tune.report({"outcome": _Sealed(ray.cloudpickle.dumps(outcome))})
-        except Exception as error:
-            tune.report({"error": _cause(error), "done": True})
+    def trial(config: dict[str, _Sealed]) -> None:
+        _work(config["work"], cpus_each, scratch)
 
-    errors: dict[str, str] = {}
-
-    class Scheduler(ASHAScheduler):
-        """Sees each result first, and scores it. Rungs are spaced as ASHA expects them."""
-
-        def on_trial_result(self, controller: Any, trial: Any, result: dict[str, Any]) -> str:
-            score = conductor.advance(
-                trial.trial_id, ray.cloudpickle.loads(result["outcome"].content)
-            )
-            rung = REDUCTION ** (result["training_iteration"] - 1)
-            return super().on_trial_result(controller, trial, {"score": score, "rung": rung})
-
-        def on_trial_complete(self, controller: Any, trial: Any, result: dict[str, Any]) -> None:
-            if "error" in result:
-                errors[trial.trial_id] = result["error"]
-
-    scheduler = Scheduler(
-        "rung", "score", "max", max_t=REDUCTION ** (rungs - 1), reduction_factor=REDUCTION
-    )
     scratch.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
+    with (
+        tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder,
+        redirect_stdout(io.StringIO()),  # Tune prints a banner at any verbosity.
+    ):
         tune.Tuner(
-            # A trial's own process only directs its workers, so it keeps no CPU from them.
-            tune.with_resources(trainable, tune.PlacementGroupFactory([{"memory": 2**20}])),
+            # A trial's own process mostly directs its workers, so it keeps no CPU from them.
+            tune.with_resources(trial, tune.PlacementGroupFactory([{"memory": 2**20}])),
             tune_config=tune.TuneConfig(
-                search_alg=_Asking(conductor, errors.get),
-                scheduler=scheduler,
+                search_alg=_Asking(line),
+                scheduler=_Halving(line, rungs),
                 num_samples=-1,
                 max_concurrent_trials=at_once,
                 reuse_actors=True,
-                trial_dirname_creator=lambda trial: trial.trial_id,
+                trial_dirname_creator=lambda own: own.trial_id,
             ),
             run_config=tune.RunConfig(name="trials", storage_path=folder, verbose=0),
         ).fit()
 
 
+def _work(sealed: _Sealed, cpus: int, scratch: Path) -> None:
+    try:
+        work: TrialWork = ray.cloudpickle.loads(sealed.content)
+        with RayExecutor(
+            workers=work.workers,
+            gpus_per_worker=work.gpus_per_worker,
+            scratch=scratch,
+            most_cpus=cpus,
+        ) as executor:
+            for outcome in work(executor):
+                tune.report({"outcome": _Sealed(ray.cloudpickle.dumps(outcome))})
+    except EgocastError as error:
+        tune.report({"error": str(error)})
+    except Exception as error:
+        last_line = str(error).strip().rpartition("\n")[2]
+        tune.report({"error": f"{type(error).__name__}: {last_line}"})
+
+
 class _Asking(Searcher):
-    def __init__(self, conductor: Conductor, error_of: Callable[[str], str | None]) -> None:
+    def __init__(self, line: _Line) -> None:
         super().__init__(metric="score", mode="max")
-        self.conductor, self.error_of = conductor, error_of
+        self.line = line
 
     def suggest(self, trial_id: str) -> Any:
-        work = self.conductor.start(trial_id)
+        work = self.line.conductor.start(trial_id)
         return {"work": _Sealed(ray.cloudpickle.dumps(work))} if work else Searcher.FINISHED
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        self.conductor.end(
-            trial_id,
-            "Its process died, perhaps for lack of memory." if error else self.error_of(trial_id),
-        )
+        died = "Its process died, perhaps for lack of memory." if error else None
+        self.line.conductor.end(trial_id, self.line.errors.get(trial_id, died))
 
     def save(self, checkpoint_path: str) -> None:
         """A sweep resumes from its artifacts, so Tune has nothing to keep."""
         Path(checkpoint_path).touch()
 
 
-def _cause(error: Exception) -> str:
-    if isinstance(error, EgocastError):
-        return str(error)
-    return f"{type(error).__name__}: {str(error).strip().rpartition(chr(10))[2]}"
+class _Halving(ASHAScheduler):
+    def __init__(self, line: _Line, rungs: int) -> None:
+        super().__init__("rung", "score", "max", max_t=REDUCTION**rungs, reduction_factor=REDUCTION)
+        self.line, self.rungs = line, rungs
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        if "error" in result:
+            self.line.errors[trial.trial_id] = result["error"]
+            return self.CONTINUE
+        outcome, done = (
+            ray.cloudpickle.loads(result["outcome"].content),
+            result["training_iteration"],
+        )
+        score = self.line.conductor.advance(trial.trial_id, outcome)
+        if done == self.rungs:
+            return self.CONTINUE
+        # ASHA expects each rung to be that many times the one before.
+        scored = {"score": score, "rung": REDUCTION ** (done - 1)}
+        return super().on_trial_result(tune_controller, trial, scored)
+
+    def on_trial_complete(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> None:
+        """The last rung stops nothing, so there is nothing to note of it."""

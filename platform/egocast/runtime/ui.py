@@ -14,15 +14,22 @@ from egocast.core.errors import EgocastError
 HOST = "127.0.0.1"
 
 
+def require_free_port(host: str, port: int) -> None:
+    try:
+        if port < 1:
+            raise OverflowError("ports count from 1")
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except (OSError, OverflowError) as error:
+        raise EgocastError(
+            f"Cannot listen on {host} port {port} ({error}); choose another with --port."
+        ) from error
+
+
 @contextmanager
 def mlflow_server(tracking_uri: str, port: int) -> Iterator[subprocess.Popen[bytes]]:
     """Yield the server's process once it answers, and end it after the block."""
-    try:
-        socket.create_server((HOST, port)).close()
-    except (OSError, OverflowError) as error:
-        raise EgocastError(
-            f"Cannot listen on port {port} ({error}); choose another with --port."
-        ) from error
+    require_free_port(HOST, port)
     server = subprocess.Popen(
         [
             sys.executable,

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from egocast.core.settings import Settings
+from egocast.evaluation.tables import is_minimized
 from egocast.planning.job import flatten
 
 MOST_TRIALS = 10_000
@@ -89,7 +90,7 @@ class Space(Settings):
 
     @property
     def is_minimized(self) -> bool:
-        return self.metric.endswith(("_ed", "_damerau", "/repaired"))
+        return is_minimized(self.metric)
 
     @property
     def stages(self) -> list[Values]:

@@ -1,0 +1,136 @@
+"""The parts of a pipeline, each in processes of its own so that they scale apart.
+
+A replica loads its models and answers once before it reports that it is ready.
+"""
+
+import asyncio
+import pickle
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from ray import serve
+
+from egocast.anticipation.forecaster import Past
+from egocast.anticipation.specs import has_large_models
+from egocast.core.actions import Action
+from egocast.core.errors import EgocastError
+from egocast.media.footage import Footage
+from egocast.perception.features import Track
+from egocast.pipeline.pipeline import Pipeline
+from egocast.pipeline.prediction import LiveAction, TimedAction
+from egocast.pipeline.stream import Stream
+from egocast.serving.ports import keep_ports_on_loopback
+from egocast.serving.uploads import Upload
+
+FORECASTS_PER_BATCH = 8
+Named = list[list[dict[str, str]]]
+
+
+class _Replica:
+    """Features and pasts travel as bytes, so that the gateway passes them on without PyTorch."""
+
+    def __init__(self, folder: Path, threads: int) -> None:
+        keep_ports_on_loopback()
+        torch.set_num_threads(threads)
+        self.pipeline = Pipeline(folder)
+
+
+class Perception(_Replica):
+    def __init__(self, folder: Path, threads: int) -> None:
+        super().__init__(folder, threads)
+        for modality in self.pipeline.spec.encoders:
+            getattr(self.pipeline.extractor, modality)  # An encoder tries itself as it loads.
+        _ = self.pipeline.captioner
+
+    async def perceive(self, footage: Footage, upload: Upload, detect: bool) -> bytes:
+        features = await asyncio.to_thread(
+            self.pipeline.perceive, footage, upload.reporter(), detect=detect
+        )
+        return pickle.dumps(features)
+
+    async def caption(self, footage: Footage, actions: Sequence[TimedAction], past: bytes) -> bytes:
+        return pickle.dumps(
+            await asyncio.to_thread(self.pipeline.caption, footage, actions, pickle.loads(past))
+        )
+
+
+class Recognition(_Replica):
+    def __init__(self, folder: Path, threads: int) -> None:
+        super().__init__(folder, threads)
+        recognizer = self.pipeline.recognizer
+        blank = {
+            name: Track(torch.zeros(2, 1, width), torch.ones(2, dtype=torch.bool))
+            for name, width in recognizer.classifier.feature_widths.items()
+        }
+        recognizer.recognize(blank, num_segments=2)
+        if self.pipeline.spec.detection_threshold:
+            self.pipeline.finder(blank, end_seconds=1)
+
+    async def observe(
+        self, footage: Footage, features: bytes, detect: bool
+    ) -> tuple[list[TimedAction], bytes | None]:
+        actions, past = await asyncio.to_thread(
+            self.pipeline.observe, footage, pickle.loads(features), detect=detect
+        )
+        return actions, pickle.dumps(past) if past else None
+
+
+class Forecasting(_Replica):
+    def __init__(self, folder: Path, threads: int) -> None:
+        super().__init__(folder, threads)
+        self.pipeline.forecast(Past((Action(0, 0),), ("",) if self.pipeline.spec.captioner else ()))
+        if not has_large_models(self.pipeline.spec.forecaster):
+            # It takes its pasts one by one, so each would only wait for the rest of its batch.
+            self._together.set_max_batch_size(1)  # type: ignore[attr-defined]
+
+    async def after_video(self, past: bytes) -> Named:
+        return await self._together(pickle.loads(past))
+
+    async def after_labels(self, actions: Sequence[dict[str, str]]) -> Named:
+        return await self._together(self.pipeline.read_past(actions))
+
+    @serve.batch(max_batch_size=FORECASTS_PER_BATCH, batch_wait_timeout_s=0)
+    async def _together(self, pasts: list[Past]) -> list[Named]:
+        forecasts = await asyncio.to_thread(self.pipeline.forecaster, pasts)
+        names = self.pipeline.spec.taxonomy.names
+        return [[list(map(names, future)) for future in each.actions] for each in forecasts]
+
+
+class Streaming(_Replica):
+    """A stream is one thread of state through every model, so all of them share one replica."""
+
+    def __init__(self, folder: Path, threads: int) -> None:
+        super().__init__(folder, threads)
+        self.streams: dict[str, Stream] = {}
+
+    async def open(self, key: str) -> None:
+        self.streams[key] = await asyncio.to_thread(Stream, self.pipeline)
+
+    async def feed(
+        self, key: str, piece: Path, is_whole: bool, most_seconds: float
+    ) -> dict[str, Any]:
+        stream = self._find(key)
+        stream.most_seconds = most_seconds
+        feed = stream.feed if is_whole else stream.feed_bytes_of
+        return _answer(stream, await asyncio.to_thread(feed, piece))
+
+    async def close(self, key: str) -> dict[str, Any]:
+        stream = self._find(key)
+        del self.streams[key]
+        return _answer(stream, await asyncio.to_thread(stream.close))
+
+    async def drop(self, key: str) -> None:
+        if stream := self.streams.pop(key, None):
+            await asyncio.to_thread(stream.abandon)
+
+    def _find(self, key: str) -> Stream:
+        if key not in self.streams:
+            raise EgocastError("The stream was lost when its process restarted; open another.")
+        return self.streams[key]
+
+
+def _answer(stream: Stream, ended: Sequence[LiveAction]) -> dict[str, Any]:
+    return {"seconds": round(stream.seconds, 3), "actions": list(map(asdict, ended))}
