@@ -27,7 +27,7 @@ def test_an_interrupted_sweep_runs_what_is_missing_and_a_failed_trial_stops_no_o
         tmp_path / "space.yaml",
         f"dataset.path={data}",
         "mtcn.window=3",
-        "action_lm.max_steps=30",
+        "action_lm.max_steps=100",
     ]
     tracker = Tracker.open(store)
 

@@ -189,3 +189,9 @@ def test_a_past_is_recognised_as_if_the_video_ended_there(online, kind):
         assert list(actions) == recognizer.recognize(cut, past.stop).actions[past]
     whole = recognizer.recognize({"video": Track(clips, present)}, 40).actions
     assert ([tuple(whole[past]) for past in pasts] == recognized) == online
+
+
+def test_an_action_with_no_neighbours_is_left_to_mtcn(knows_the_routine):
+    for seed in range(10):
+        scores = random_scores(seed, 1)
+        assert answers(knows_the_routine, scores, weight=0.9).equal(HEADS.best(scores, 1)[0][0])

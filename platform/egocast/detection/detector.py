@@ -38,7 +38,7 @@ class Detector:
         spans = self.spec.grid.seconds(first_row + rows).clip(0, end_seconds)
         detections = (
             Detection((round(start, 2), min(round(stop, 2), end_seconds)), score)
-            for (start, stop), score in _merge(spans, scores)
+            for (start, stop), score in merge(spans, scores)
         )
         return sorted(each for each in detections if each.span[0] < each.span[1])
 
@@ -76,7 +76,7 @@ def overlaps(span: ArrayLike, others: ArrayLike) -> NDArray[np.float64]:
     return np.asarray(shared / (stop - start + stops - starts - shared).clip(1e-9))
 
 
-def _merge(
+def merge(
     spans: NDArray[np.float64], scores: NDArray[np.float64]
 ) -> list[tuple[list[float], float]]:
     """Keep the surest proposal of each action, with the mean ends of those that agree with it."""

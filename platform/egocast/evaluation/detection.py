@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from egocast.core.actions import Action, Span
-from egocast.detection.detector import overlaps
+from egocast.detection.detector import Detection, overlaps
 from egocast.evaluation.tables import PARTS
+from egocast.recognition.recognitions import Recognitions
 
 OVERLAPS = (0.1, 0.2, 0.3, 0.4, 0.5)
 
@@ -20,6 +22,18 @@ class Instance(NamedTuple):
     action: Action
     scores: tuple[float, float, float] = (1, 1, 1)
     """How sure it is as a verb, as a noun and as an action."""
+
+    @classmethod
+    def recognized(
+        cls, video: str, detections: Sequence[Detection], own: Recognitions
+    ) -> list["Instance"]:
+        verbs, nouns = own.ranked[:, :1].unbind(-1)
+        chances = [own.verbs.gather(1, verbs), own.nouns.gather(1, nouns), own.probabilities[:, :1]]
+        rows = zip(detections, own.actions, torch.cat(chances, 1).tolist(), strict=True)
+        return [
+            cls(video, span, action, (score * verb, score * noun, score * both))
+            for (span, score), action, (verb, noun, both) in rows
+        ]
 
 
 def detection_metrics(found: Sequence[Instance], truth: Sequence[Instance]) -> dict[str, float]:

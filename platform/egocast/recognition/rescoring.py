@@ -83,6 +83,7 @@ def _by_posterior(
     beliefs = (beliefs * is_shown[..., None]).to(device)
     asked = labels.to(device)
     language = model.rate(beliefs, model.targets(beliefs), asked) - KNOWN_SHARE * model.prior(asked)
+    language *= is_shown.any(1, keepdim=True).to(device)  # With no neighbour it has nothing to add.
     # In a beam's score each tie between two actions counts twice, so λ means the same for both.
     return Candidates(labels, mtcn, 2 * language.cpu())
 

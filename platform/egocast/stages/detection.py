@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import torch
 from pydantic import TypeAdapter
 
 from egocast.anticipation.forecaster import Past
@@ -64,19 +63,9 @@ def detect_actions(work: Work, *, finder: StoredFinder, videos: Sequence[Untrimm
     def detect(finder: Finder, video: Untrimmed, report: Report) -> list[Instance]:
         found = finder(video.dense.load(), video.seconds)
         report(Update(advance=video.seconds))
-        if found is None:
-            return []
-        own, pairs = found.recognitions, found.recognitions.ranked[:, 0]
-        chances = [
-            own.verbs.gather(1, pairs[:, :1]),
-            own.nouns.gather(1, pairs[:, 1:]),
-            own.probabilities[:, :1],
-        ]
-        rows = zip(found.detections, own.actions, torch.cat(chances, 1).tolist(), strict=True)
-        return [
-            Instance(video.name, span, action, (score * verb, score * noun, score * both))
-            for (span, score), action, (verb, noun, both) in rows
-        ]
+        return (
+            Instance.recognized(video.name, found.detections, found.recognitions) if found else []
+        )
 
     work.report(Update(total=sum(video.seconds for video in videos)))
     found = work.executor.map(finder.load, detect, videos, work.report, "small")
