@@ -130,7 +130,13 @@ def test_a_prompt_that_exceeds_the_servers_context_loses_exemplars(url):
 
 
 def test_a_job_forecasts_on_the_server_and_trains_nothing(url, tmp_path, monkeypatch):
-    settings = QUICK | {"dataset.path": write_dataset(tmp_path), "past": "labels", "llm.url": url}
+    settings = QUICK | {
+        "dataset.path": write_dataset(tmp_path),
+        "past": "labels",
+        "forecaster.kind": "palm",
+        "forecaster.samples": 4,
+        "llm.url": url,
+    }
     result = egocast.run("forecast", settings, inline=True, quiet=True)
     assert "lora" not in {stage.name for stage in result.stages}
     assert result.metrics["forecast/repaired"] == 0

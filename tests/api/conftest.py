@@ -20,7 +20,6 @@ QUICK = {
     "detection.max_steps": 150,
     "detection.width": 32,
     "compact.max_steps": 60,
-    "lora.max_steps": 3,
 }
 
 

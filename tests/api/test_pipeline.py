@@ -127,7 +127,7 @@ def test_the_same_job_reuses_every_stage_wherever_its_data_lies(trained, copy):
         ({"features.rate": 5}, {"features", "clips"} | FROM_LABELS - {"action_lm", "windows"}),
         ({"seed": 1}, FROM_LABELS - {"windows"}),
     ],
-    ids=str,
+    ids=lambda each: ",".join(each) if isinstance(each, dict) else "stages",
 )
 def test_a_setting_reruns_exactly_what_depends_on_it(trained, change, expected):
     assert stale(trained.settings | change) == expected
@@ -136,6 +136,7 @@ def test_a_setting_reruns_exactly_what_depends_on_it(trained, change, expected):
 def test_palm_joins_an_ensemble_that_predicts_what_it_was_scored_on(trained, tmp_path):
     settings = trained.settings | {
         "name": "pooled",
+        "lora.max_steps": 3,
         "forecaster": {"kind": "ensemble", "members": "compact,palm,retrieve", "samples": 4},
         "compact": {"sees": "features", "observed": 3},
     }

@@ -245,6 +245,14 @@ def test_no_request_fails_through_changes_of_version_and_a_killed_replica(server
         changing.result()
 
 
+def test_a_token_given_with_a_new_version_is_required_from_then_on(server):
+    deployed = command("deploy", "served:1", env=os.environ | {"EGOCAST_TOKEN": "secret"})
+    assert "Bearer $EGOCAST_TOKEN" in deployed.stdout
+    headers = [{}, {"Authorization": "Bearer secret"}]
+    answers = [server("POST", "/v1/forecast", json=PAST, headers=each) for each in headers]
+    assert [each.status_code for each in answers] == [401, 200]
+
+
 def test_it_stays_on_loopback_and_stop_leaves_nothing_behind(server):
     processes = [server.process, *server.process.children(recursive=True)]
     addresses = set()

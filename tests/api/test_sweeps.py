@@ -91,4 +91,4 @@ def test_asha_stops_weak_trials_and_the_best_pipeline_is_registered(trained, tmp
 
 def test_a_sweep_that_cannot_fit_is_refused(trained):
     with pytest.raises(egocast.EgocastError, match="workers=10000 is too many"):
-        egocast.sweep("beta", trained.settings | {"workers": 10_000})
+        egocast.sweep("beta", trained.settings | {"vary.workers": [1, 2, 10_000]})

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import av
+import numpy as np
 import pytest
 
 import egocast
@@ -14,7 +15,7 @@ from egocast.datasets.table import read_table
 from egocast.pipeline.exports import as_subtitles, as_table
 from egocast.pipeline.prediction import Prediction, TimedAction
 from tests.api.conftest import command
-from tests.makers import ROUTINE, read_csv, write_routine
+from tests.makers import ROUTINE, read_csv, write_routine, write_video
 
 SCRIPT = [ROUTINE[(2 + step) % 4] for step in range(8)]
 
@@ -116,3 +117,19 @@ def test_a_stream_takes_whole_files_and_an_mp4_whose_index_comes_last(video, tmp
     assert streamed([]) == ([], 0)
     with pytest.raises(egocast.EgocastError, match="the stream: it is not a video"):
         streamed([b"not a video" * 1000])
+
+
+def test_a_stream_whose_timestamps_start_again_follows_on(trained, tmp_path):
+    parts = []
+    for name, script in (("a", SCRIPT[:5]), ("b", SCRIPT[5:])):
+        write_routine(tmp_path / f"{name}.mp4", script)
+        parts.append(remux(tmp_path / f"{name}.mp4", tmp_path / f"{name}.ts"))
+    assert_follows([each.action for each in streamed(parts)[0]], SCRIPT)
+
+
+@pytest.mark.parametrize("frames", [1, 15, 360])
+def test_a_still_picture_has_no_action_though_training_had_no_pause(trained, tmp_path, frames):
+    grey = [np.full((32, 48, 3), 90, np.uint8)] * frames
+    video = write_video(tmp_path / "idle.mp4", grey, fps=60, sound=np.zeros(16_000 * frames // 60))
+    assert egocast.predict("routine:1", video, quiet=True) == Prediction([], [])
+    assert streamed([video]) == ([], 0)

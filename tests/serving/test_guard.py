@@ -1,5 +1,7 @@
+import asyncio
+
 import pytest
-from fastapi import FastAPI
+from fastapi import FastAPI, HTTPException
 from fastapi.testclient import TestClient
 
 from egocast.serving.guard import Guard, digest, is_loopback
@@ -8,7 +10,9 @@ from egocast.serving.guard import Guard, digest, is_loopback
 def status(token, path="/v1/secret", **headers):
     app = FastAPI()
     app.get("/{path:path}")(lambda: "ok")
-    client = TestClient(Guard(app, token and digest(token), lambda: 100), "http://localhost:8000")
+    client = TestClient(
+        Guard(app, lambda: token and digest(token), lambda: 100), "http://localhost:8000"
+    )
     return client.get(
         path, headers={key.replace("_", "-"): own for key, own in headers.items()}
     ).status_code
@@ -46,3 +50,11 @@ def test_listening_on_every_interface_is_not_loopback():
     assert [is_loopback(host) for host in ("127.0.0.1", "::1", "0.0.0.0", "::", "")] == [
         True
     ] * 2 + [False] * 3
+
+
+def test_an_upload_that_stalls_gives_up_its_place(monkeypatch):
+    monkeypatch.setattr("egocast.serving.guard.STALLED_SECONDS", 0.01)
+    scope = {"type": "http", "path": "/v1/predict", "headers": [(b"host", b"localhost")]}
+    guard = Guard(lambda _, receive, send: receive(), lambda: None, lambda: 100)
+    with pytest.raises(HTTPException, match="408"):
+        asyncio.run(guard(scope, asyncio.Event().wait, None))

@@ -21,7 +21,7 @@ def planner(source, *overrides):
 
 
 def search(own, earlier=()):
-    return Search(own.space, own.whole_numbers, seed=0, earlier=earlier)
+    return Search(own.space, own.whole_numbers, seed=0, earlier=earlier, accepts=own.accepts)
 
 
 @pytest.mark.parametrize("name", shipped("tune_spaces"))
@@ -41,6 +41,8 @@ def test_every_shipped_sweep_has_trials_that_differ(name):
         ("sweep.seed=2", "no such key. Did you mean 'seeds'"),
         ("sweep.metric=forecast/action_ed", "use one such as recognition/action_top1"),
         ("sweep.against=mtcn.beta=0.4", "no trial has that name"),
+        ("rungs.mtcn.epochs=9,3", "should be rising"),
+        ("vary.dataset.half=first,second", "cannot vary"),
         ("vary.mtcn.beta=null", "something to try"),
     ],
 )
@@ -74,6 +76,15 @@ def test_a_search_started_again_proposes_what_it_had_and_then_goes_on(tmp_path, 
     assert {type(each["mtcn.epochs"]) for each in tried} == {int}
     miss = statistics.median(abs(each["mtcn.beta"] - 0.3) for each in tried[30:])
     assert (miss < 0.12) == (kind == "optuna")
+
+
+def test_a_range_gives_only_values_that_its_setting_takes(tmp_path):
+    (tmp_path / "s.yaml").write_text(
+        "job: mtcn\nmetric: recognition/action_top1\nsearch: random\n"
+        "vary:\n  mtcn.window: {low: 1, high: 7}\n"
+    )
+    proposals = search(planner(tmp_path / "s.yaml")).proposals
+    assert sorted(each.values["mtcn.window"] for each in proposals) == [1, 3, 5, 7]
 
 
 def test_a_small_space_is_not_searched_twice():

@@ -6,10 +6,13 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from egocast.recognition.copy_lm import CopyLMObjective
 from egocast.recognition.mtcn_training import MTCNObjective
+from egocast.recognition.paper_lm_training import PaperLMObjective
 from egocast.recognition.settings import MTCNSettings
 from egocast.training.loop import fit
 from tests.recognition.test_mtcn import HEADS, SMALL, video
+from tests.recognition.test_rescoring import ROUTINE, spec
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -32,3 +35,12 @@ def test_replayed_steps_give_the_weights_of_plain_ones(tmp_path, monkeypatch, op
         weights.append(load_file(tmp_path / "weights.safetensors")["classifier.weight"].clone())
     assert losses[0] == pytest.approx(losses[1], rel=1e-3)
     torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["copy", "masked", "bilstm"])
+def test_each_language_model_can_be_replayed(tmp_path, kind):
+    wanted, updates = spec(kind=kind), []
+    objective = partial(CopyLMObjective if kind == "copy" else PaperLMObjective, wanted, [ROUTINE])
+    fit(objective, tmp_path, updates.append, recipe=wanted.settings, seed=0, precision="fp32")
+    losses = [update.curves["loss"] for update in updates if update.curves]
+    assert losses[-1] < losses[0] / 2

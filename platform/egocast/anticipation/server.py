@@ -9,7 +9,7 @@ import requests
 
 from egocast.anticipation.completion import Completion, Decoding, Request
 from egocast.anticipation.grammar import gbnf_grammar
-from egocast.core.errors import EgocastError
+from egocast.core.errors import EgocastError, UnavailableError
 from egocast.core.settings import Settings
 from egocast.storage.identity import identify
 
@@ -86,7 +86,7 @@ def _call(method: str, url: str, body: dict[str, Any] | None = None) -> requests
     try:
         return requests.request(method, url, json=body, headers=headers, timeout=TIMEOUT_SECONDS)
     except requests.RequestException as error:
-        raise EgocastError(
+        raise UnavailableError(
             f"Cannot reach {url} ({type(error).__name__}); check llm.url, and that the server runs."
         ) from error
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from egocast.core.errors import EgocastError, Problems
+from egocast.core.errors import LimitError, Problems
 from egocast.planning.data import Data, load_data
 from egocast.planning.job_files import Overrides, load_job
 from egocast.planning.models import pin_models
@@ -79,12 +79,12 @@ def _require_room_here(workers: int, gpus_per_worker: float) -> None:
     import torch
 
     if workers * gpus_per_worker > torch.cuda.device_count():
-        raise EgocastError(
+        raise LimitError(
             f"workers={workers} with gpus_per_worker={gpus_per_worker:g} needs more GPUs than the "
             f"{torch.cuda.device_count()} here; lower either, or set RAY_ADDRESS."
         )
     if workers > WORKERS_PER_CORE * available_cores():
-        raise EgocastError(
+        raise LimitError(
             f"workers={workers} is too many for the {available_cores()} cores here; "
             "lower it, or set RAY_ADDRESS."
         )

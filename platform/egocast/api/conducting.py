@@ -14,7 +14,7 @@ from rich.console import Console
 
 from egocast.api.execution import build_stage, execute, job_executor, run_folder
 from egocast.api.results import RunResult, SweepResult
-from egocast.core.errors import EgocastError
+from egocast.core.errors import EgocastError, LimitError
 from egocast.core.progress import StageResult
 from egocast.planning.plan import Plan
 from egocast.runtime.registry import REGISTERED
@@ -56,14 +56,13 @@ def conduct(name: str, planner: Planner, console: Console) -> SweepResult:
             with _Conductor(planner, folder, run, tags, console) as conductor:
                 executor.run_trials(conductor, rungs=len(space.stages), at_once=at_once)
             trials, best = conductor.trials, conductor.best()
-            compare(trials, next((each for each in trials if each.name == space.against), best))
-            if space.against and space.against not in {each.name for each in trials}:
-                notes.append(f"No trial is named {space.against}, so p is against the best.")
+            finished = {each.name: each for each in trials if each.status == "finished"}
+            compare(trials, finished.get(space.against or "", best))
+            if space.against and space.against not in finished:
+                notes.append(f"No trial named {space.against} finished, so p is against the best.")
 
             console.print(f"The best is {best.name}. Running it as a job of its own.")
-            final = execute(
-                planner.final(best.settings), console, executor, {"egocast.chosen_by": run.id}
-            )
+            final = execute(planner.final(best.settings), console, executor, tags)
             reported = final.metrics.get(space.metric)
             notes.append(
                 f"The best is {best.name}"
@@ -87,7 +86,9 @@ class _Conductor(ExitStack):
         self.choices = folder / "choices.json"
         earlier = json.loads(self.choices.read_bytes()) if self.choices.exists() else []
         self.known = len(earlier)
-        self.search = Search(self.space, planner.whole_numbers, planner.job.seed, earlier)
+        self.search = Search(
+            self.space, planner.whole_numbers, planner.job.seed, earlier, planner.accepts
+        )
         self.deadline = time.monotonic() + 60 * (self.space.minutes or float("inf"))
         self.trials: list[Trial] = []
         self.running: dict[str, _Running] = {}
@@ -200,22 +201,16 @@ class _Running:
 
 
 def _workable(planner: Planner) -> Iterator[tuple[dict[str, object], Plan]]:
-    """Yield the first values with each setting's second in turn, if they can be planned."""
-    space = planner.space
-    variant, firsts = next(space.grid())
-    tried = [(name, firsts) for name in space.variants or [variant]]
-    for key, own in space.vary.items():
-        tried += [
-            (variant, firsts | {key: value})
-            for value in (own[1:2] if isinstance(own, list) else [own.high])
-        ]
-    errors = []
-    for values in (planner.values(*each) for each in tried):
+    """Yield the samples that can be planned. The others will fail as trials, unless all would."""
+    errors, samples = [], planner.samples()
+    for values in samples:
         try:
-            yield values, planner.plans(values, space.stages[0], seeds=1)[0]
+            yield values, planner.plans(values, planner.space.stages[0], seeds=1)[0]
+        except LimitError:
+            raise
         except EgocastError as error:
             errors.append(error)
-    if len(errors) == len(tried):
+    if len(errors) == len(samples):
         raise errors[0]
 
 

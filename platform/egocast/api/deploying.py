@@ -25,7 +25,7 @@ from egocast.runtime.tracking import Tracker
 from egocast.runtime.ui import require_free_port
 from egocast.serving.guard import digest, is_loopback
 from egocast.serving.record import Record, deployment_folder, recorded
-from egocast.serving.settings import ServingSettings
+from egocast.serving.settings import USUAL_HOST, USUAL_PORT, ServingSettings
 from egocast.storage.artifacts import Store
 from egocast.storage.identity import file_digest
 
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from egocast.serving.deployment import Status
     from egocast.serving.versions import Version
 
-USUAL_HOST, USUAL_PORT = "127.0.0.1", 8000
+
 # An embedded Ray only counts its CPUs, and must have room for two versions at their largest.
 COUNTED_CPUS_PER_CORE = 8
 
@@ -81,7 +81,13 @@ def deploy(
             if live := deployment.serving():
                 _require_same(live, choice, (host, port))
                 earlier = live.earlier + (live.number,) * (live.number != choice.number)
-                _take_over(store, choice, earlier, live.settings.model_copy(update=changes))
+                _take_over(
+                    store,
+                    choice,
+                    earlier,
+                    live.settings.model_copy(update=changes),
+                    _given_digest() or live.token_digest,
+                )
             else:
                 if is_new_ray:
                     stack.callback(shutil.rmtree, folder / "uploads", ignore_errors=True)
@@ -89,8 +95,8 @@ def deploy(
                     store,
                     choice,
                     ServingSettings(**changes),
-                    host or USUAL_HOST,
-                    port or USUAL_PORT,
+                    host,
+                    port,
                 )
             if is_new_ray:
                 stack.enter_context(recorded(folder, *cluster.credentials()))
@@ -126,6 +132,7 @@ def rollback(name: str) -> "Status":
                 Choice(version.name, number),
                 tuple(earlier),
                 version.settings,
+                version.token_digest,
             )
         )
 
@@ -170,29 +177,36 @@ def _deployed(name: str) -> Iterator[tuple["Version", Path]]:
 
 
 def _start(
-    store: Store, choice: Choice, settings: ServingSettings, host: str, port: int
+    store: Store, choice: Choice, settings: ServingSettings, host: str | None, port: int | None
 ) -> str | None:
     """Return the token, if one had to be made."""
     from egocast.serving import deployment
 
-    given = os.environ.get("EGOCAST_TOKEN")
-    host, _ = deployment.listen(host, port)
-    made = None if given or is_loopback(host) else secrets.token_urlsafe(24)
-    token, uploads = given or made, deployment_folder(store, choice.name) / "uploads"
+    is_local = is_loopback(deployment.listen(host, port))
+    made = None if _given_digest() or is_local else secrets.token_urlsafe(24)
+    secret = digest(made) if made else _given_digest()
     with deployment.loaded(
-        choice.name, choice.number, (), _unpacked(store, choice), settings
+        choice.name, choice.number, (), _unpacked(store, choice), settings, secret
     ) as version:
-        deployment.open_gateway(version, uploads, digest(token) if token else None)
+        deployment.open_gateway(version, deployment_folder(store, choice.name) / "uploads")
     return made
 
 
+def _given_digest() -> str | None:
+    return digest(token) if (token := os.environ.get("EGOCAST_TOKEN")) else None
+
+
 def _take_over(
-    store: Store, choice: Choice, earlier: tuple[int, ...], settings: ServingSettings
+    store: Store,
+    choice: Choice,
+    earlier: tuple[int, ...],
+    settings: ServingSettings,
+    secret: str | None,
 ) -> "Version":
     from egocast.serving import deployment
 
     with deployment.loaded(
-        choice.name, choice.number, earlier, _unpacked(store, choice), settings
+        choice.name, choice.number, earlier, _unpacked(store, choice), settings, secret
     ) as version:
         deployment.switch(version)
     return version
@@ -202,9 +216,7 @@ def _require_same(live: "Version", choice: Choice, wanted: tuple[str | None, int
     from egocast.serving import deployment
 
     address = deployment.address()
-    if live.name != choice.name or any(
-        own not in (None, actual) for own, actual in zip(wanted, address, strict=True)
-    ):
+    if live.name != choice.name or not deployment.listens_at(*wanted):
         raise EgocastError(
             f"{live} is being served at {deployment.url(*address)}; "
             f"`egocast stop {shlex.quote(live.name)}` first."
@@ -234,8 +246,8 @@ def _describe(token: str | None, *, is_in_foreground: bool) -> Deployment:
         json.dumps({"actions": [version.example]}, ensure_ascii=False),
     )
     secret = f' -H "Authorization: Bearer {token or "$EGOCAST_TOKEN"}"'
-    needs_token = token or os.environ.get("EGOCAST_TOKEN") or not is_loopback(host)
-    headers = secret * bool(needs_token) + " -H 'Content-Type: application/json'"
+
+    headers = secret * bool(version.token_digest) + " -H 'Content-Type: application/json'"
     curl = f"curl {url}/v1/forecast{headers} -d {shlex.quote(body)}"
     return Deployment(str(version), url, token, curl, is_in_foreground)
 

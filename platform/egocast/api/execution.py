@@ -39,10 +39,10 @@ def execute(
         for model in plan.models.values():  # One that cannot be had should not wait for its stage.
             model.fetch()
 
-    tags = {"egocast.data": plan.data_identity, **code_tags(), **tags}
-    with Tracker.open(plan.store).run(job.name, tags) as run:
+    own_tags = {"egocast.data": plan.data_identity, **code_tags(), **tags}
+    with Tracker.open(plan.store).run(job.name, own_tags) as run:
         run.log_settings(job.flat())
-        stages = [_run_stage(stage, executor, run, console) for stage in plan.stages]
+        stages = [_run_stage(stage, executor, run, console, tags) for stage in plan.stages]
         metrics = _metrics(plan)
         outputs = _hand_over(plan, run, metrics)
         return RunResult(run.id, metrics, outputs, stages, _register(plan, run))
@@ -97,8 +97,14 @@ def build_stage(
     return StageResult(stage.name, seconds, reused)
 
 
-def _run_stage(stage: Stage, executor: Executor, parent: Run, console: Console) -> StageResult:
-    tags = {"egocast.artifact": stage.identity, "egocast.reused": str(stage.is_done).lower()}
+def _run_stage(
+    stage: Stage, executor: Executor, parent: Run, console: Console, tags: Mapping[str, str]
+) -> StageResult:
+    tags = {
+        **tags,
+        "egocast.artifact": stage.identity,
+        "egocast.reused": str(stage.is_done).lower(),
+    }
     with parent.tracker.run(stage.name, tags | parent.as_parent()) as run:
         result = build_stage(stage, executor, console, lambda update: run.log_curves([update]))
         run.log_curves(stage.history() if result.reused else [])

@@ -82,7 +82,7 @@ def sweep(
 ) -> None:
     """Run a job with many settings, and report the best on other videos.
 
-    sweep.KEY=VALUE changes the sweep itself, and vary.KEY=[A,B] what it tries.
+    sweep.KEY=VALUE changes the sweep itself, and vary.KEY=A,B what it tries.
     """
     _answer(lambda: egocast.sweep(space, overrides or ()), display.show_sweep, as_json=as_json)
 

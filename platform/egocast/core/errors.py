@@ -19,6 +19,10 @@ class LimitError(EgocastError):
     """An input is beyond a stated limit."""
 
 
+class UnavailableError(EgocastError):
+    """A server that the work depends on does not answer."""
+
+
 class Problems:
     """Collects mistakes, so that a user can fix all of them in one go."""
 

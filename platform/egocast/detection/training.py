@@ -23,6 +23,8 @@ from egocast.training.objective import Objective, pick
 FEWEST_ROWS, MOST_ROWS = 128, 1024
 # These shares of the stretches end early, as an unfinished video does, and lose their sound.
 CUT_SHARE, SILENT_SHARE = 0.25, 0.1
+# This share show one strange scene in which nothing happens, which training videos may never do.
+STILL_SHARE = 0.1
 # A point answers for an action whose centre is within the first of these many of its strides, and
 # whose far end is between the other two.
 NEAR, SHORTEST, LONGEST = 1.5, 2, 4
@@ -88,11 +90,11 @@ class DetectorObjective(Objective):
             assert isinstance(projection, Projection)
             projection.standardize([video[name] for video in dense if name in video])
         self.classifier = nn.Linear(settings.width, sum(heads.sizes))
-        self.num_examples, self.num_chances = max(settings.batch_size, self.total // self.reach), 4
+        self.num_examples, self.num_chances = max(settings.batch_size, self.total // self.reach), 5
         self.is_replayable = all(table.is_resident for table in self.tables.values())
 
     def forward(self, indices: Tensor, chances: Tensor) -> Tensor:
-        within, cut, length, silence = chances.T
+        within, cut, length, silence, still = chances.T
         starts = pick((indices + within.double()) / self.num_examples, self.total + self.reach // 2)
         starts = (starts - self.reach // 2).clamp(0, self.total - 1)
         lengths = torch.where(cut < CUT_SHARE, (self.reach**length).long(), self.reach)
@@ -104,10 +106,17 @@ class DetectorObjective(Objective):
             name: (table.read(rows)[:, :, 0], table.present[rows] & (heard | (column == 0)))
             for column, (name, table) in enumerate(self.tables.items())
         }
+        is_still = still < STILL_SHARE
+        for (name, (own, present)), scaling in zip(
+            features.items(), self.model.projections.children(), strict=True
+        ):
+            assert isinstance(scaling, Projection)
+            strange = own[:, :1] + scaling.std * torch.randn_like(own[:, :1])
+            features[name] = torch.where(is_still[:, None, None], strange, own), present
         points: Points = self.model(features, is_real)
         counts = is_real & self.counts[rows]
 
-        truth, is_action = self._assign(points, starts, lengths)
+        truth, is_action = self._assign(points, starts, lengths * ~is_still)
         weights = counts[:, points.rows]
         overlap = _overlap(points.spans, truth)
         wanted = overlap.detach() * is_action
@@ -117,7 +126,7 @@ class DetectorObjective(Objective):
         located = ((actionness + (1 - overlap) * is_action) * weights).sum()
 
         labels = self.labels[rows]
-        is_named = counts & (labels[..., 0] >= 0)
+        is_named = counts & (labels[..., 0] >= 0) & ~is_still[:, None]
         named = self.heads.log_probability(
             self.heads.normalize(self.classifier(points.states)), labels.clamp(min=0)
         )

@@ -12,6 +12,7 @@ from egocast.media.clips import FrameRequest, Frames, upright_pixels
 
 # Tables and containers round their times, usually to a millisecond.
 TOLERANCE_SECONDS = 0.001
+LONGEST_STEP_BACK_SECONDS, LONGEST_PAUSE_SECONDS = 0.5, 600
 
 
 class FrameClock:
@@ -32,6 +33,15 @@ class FrameClock:
             length = float(frame.duration * (frame.time_base or 0))
         self.end_seconds = seconds + (length or self.frame_seconds)
         return seconds
+
+    def follow_on(self, frame: av.VideoFrame, end_seconds: float) -> float:
+        """Like a call, but timestamps that start afresh, as a restarted camera's do, follow on."""
+        jump = self(frame) - end_seconds
+        if -LONGEST_STEP_BACK_SECONDS < jump < LONGEST_PAUSE_SECONDS:
+            return end_seconds + jump
+        self.origin_seconds = (self.origin_seconds or 0) + jump
+        self.end_seconds -= jump
+        return end_seconds
 
 
 class FramePicker:

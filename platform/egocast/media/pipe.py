@@ -40,4 +40,5 @@ class Pipe:
         except Exception as error:
             self._outcome.set_exception(error)
         finally:
-            self._pauses.put(None)
+            for _ in range(2):  # For the writer, and for another thread that ends the input.
+                self._pauses.put(None)

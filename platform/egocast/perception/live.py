@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from egocast.core.errors import VideoError
-from egocast.media.clips import Frames, Sound
+from egocast.media.clips import FrameRequest, Frames, Sound, SoundRequest
 from egocast.media.pictures import FrameClock, FramePicker
 from egocast.media.pipe import Pipe
 from egocast.media.probe import open_video, sound_track
@@ -21,7 +21,7 @@ from egocast.perception.features import Features, Track
 ROWS_PER_STEP = 2
 # Sound that lags this far behind the picture is taken to be missing.
 SOUND_WAIT_SECONDS = 3
-LONGEST_PAUSE_SECONDS = 600
+SOUND_LEAD_SECONDS = 60
 
 
 class LiveFeatures:
@@ -29,8 +29,7 @@ class LiveFeatures:
 
     def __init__(self, extractor: Extractor, deliver: Callable[[Features], None]) -> None:
         self.extractor, self.deliver, self.grid = extractor, deliver, extractor.grid
-        frames, sound = extractor.grid_requests({name: [] for name in {"video", *extractor.models}})
-        assert frames
+        frames, sound = self._requests(range(0))
         self.pictures, self.sounds = FramePicker(frames), SoundPicker(sound, 0) if sound else None
         self.clips: dict[type, dict[int, Frames | Sound]] = {Frames: {}, Sound: {}}
         self.delivered, self.seconds = 0, 0.0
@@ -44,14 +43,19 @@ class LiveFeatures:
                 if isinstance(frame, av.AudioFrame):
                     early.append(frame)
                 elif isinstance(frame, av.VideoFrame):
-                    seconds = clock(frame)
+                    seconds = clock.follow_on(frame, self.seconds)
                     self._ask(seconds)
                     self._keep(*self.pictures.show(frame, seconds))
                     self.seconds = clock.end_seconds
                 # Sound has no time until the first frame says where time starts.
                 while early and self.sounds and clock.origin_seconds is not None:
                     self.sounds.origin_seconds = clock.origin_seconds
-                    self._ask((early[0].time or 0) - clock.origin_seconds)
+                    self._ask(
+                        min(
+                            (early[0].time or 0) - clock.origin_seconds,
+                            self.seconds + SOUND_LEAD_SECONDS,
+                        )
+                    )
                     self._keep(*self.sounds.hear(early.pop(0)))
                 self._step(SOUND_WAIT_SECONDS if audible else 0)
             if clock.origin_seconds is None:
@@ -61,20 +65,20 @@ class LiveFeatures:
     def finish(self) -> None:
         self._keep(*self.pictures.answer(self.seconds))
         self._step(-math.inf)
-        if rest := min(self.grid.count(self.seconds) - self.delivered, len(self.clips[Frames])):
+        if (
+            rest := min(self.grid.count(self.seconds) - self.delivered, len(self.clips[Frames]))
+        ) > 0:
             self._encode(range(self.delivered, self.delivered + rest))
 
+    def _requests(self, rows: range) -> tuple[FrameRequest, SoundRequest | None]:
+        """With no video model, frames are still what tells the time."""
+        frames, sound = self.extractor.grid_requests(dict.fromkeys(self.extractor.models, rows))
+        return frames or FrameRequest(self.grid.seconds(rows)[:, None], 16, 16), sound
+
     def _ask(self, seconds: float) -> None:
-        if abs(seconds - self.seconds) > LONGEST_PAUSE_SECONDS:
-            raise VideoError(f"The stream's time jumps from {self.seconds:.0f} to {seconds:.0f} s.")
-        rows = range(
-            self.pictures.asked, self.grid.count(seconds + self.extractor.settings.clip_seconds + 1)
-        )
-        if rows:
-            frames, sound = self.extractor.grid_requests(
-                dict.fromkeys({"video", *self.extractor.models}, rows)
-            )
-            assert frames
+        ahead = seconds + self.extractor.settings.clip_seconds + 1
+        if rows := range(self.pictures.asked, self.grid.count(ahead)):
+            frames, sound = self._requests(rows)
             self.pictures.ask(frames.seconds)
             if self.sounds and sound:
                 self.sounds.ask(sound.spans)

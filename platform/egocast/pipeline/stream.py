@@ -26,7 +26,7 @@ class Stream:
     It sees nothing but what it was fed, and how that was cut into pieces changes no answer.
     """
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: Pipeline, scratch: Path | None = None) -> None:
         if pipeline.spec.captioner:
             raise EgocastError(
                 "This pipeline's forecasts need captions, which a stream cannot give; "
@@ -37,7 +37,7 @@ class Stream:
         self._segments: Features = {}
         self._ready: list[LiveAction] = []
         self._pipe: Pipe | None = None
-        self._scratch = tempfile.TemporaryDirectory(prefix="egocast-")
+        self._scratch = tempfile.TemporaryDirectory(prefix="egocast-", dir=scratch)
         self._unread, self._is_closed = Path(self._scratch.name, "stream"), False
         self._started_seconds, self.most_seconds = 0.0, math.inf
 
@@ -89,16 +89,16 @@ class Stream:
 
     def _write(self, pipe: Pipe, piece: bytes) -> None:
         """Bytes are kept until they give a frame: an MP4 may need its end to be read at all."""
+        if self.seconds == self._started_seconds:
+            with self._unread.open("ab") as file:
+                file.write(piece)
         try:
             pipe.write(piece)
         except VideoError:
-            if self.seconds > self._started_seconds:
+            if self.seconds > self._started_seconds or not _is_mp4(self._unread):
                 raise
         if self.seconds > self._started_seconds:
             self._unread.unlink(missing_ok=True)
-        else:
-            with self._unread.open("ab") as file:
-                file.write(piece)
 
     def _end_bytes(self) -> None:
         if pipe := self._pipe:
@@ -111,8 +111,9 @@ class Stream:
     def _watch(self, rows: Features) -> None:
         if self.seconds > self.most_seconds:
             raise LimitError(f"A stream may last {self.most_seconds / 3600:g} hours at most.")
-        if not self._is_closed:
-            self._recognize(self._detector.add(rows))
+        if self._is_closed:
+            raise EgocastError("The stream is closed.")
+        self._recognize(self._detector.add(rows))
 
     def _recognize(self, detections: list[Detection]) -> None:
         pipeline, detector = self._pipeline, self._detector
@@ -132,3 +133,8 @@ class Stream:
     def _take(self) -> list[LiveAction]:
         ready, self._ready = self._ready, []
         return ready
+
+
+def _is_mp4(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(8)[4:] in (b"ftyp", b"mdat", b"wide", b"free")

@@ -6,7 +6,12 @@ from dataclasses import dataclass, replace
 from egocast.anticipation.compact import CompactSpec
 from egocast.anticipation.llm import LocalLLM
 from egocast.anticipation.server import ServedLLM, find_served_model
-from egocast.anticipation.settings import CompactSettings
+from egocast.anticipation.settings import (
+    CompactSettings,
+    ExemplarSettings,
+    LLMSettings,
+    LoRASettings,
+)
 from egocast.anticipation.specs import (
     CompactSamplerSpec,
     EnsembleSpec,
@@ -38,6 +43,12 @@ def plan_forecaster(
     plan: Plan, recognizer: PlannedRecognizer | None, captions: Sequence[StoredCaptions]
 ) -> PlannedForecaster:
     settings, parts = plan.job.forecaster, dict[str, Artifact]()
+    if not plan.job.needs_text and (plan.job.llm, plan.job.lora, plan.job.exemplars) != (
+        LLMSettings(),
+        LoRASettings(),
+        ExemplarSettings(),
+    ):
+        plan.notes.append("The llm, lora and exemplars settings are for forecaster.kind=palm.")
     if settings.kind == "last" or settings.kind == "repeat":
         return PlannedForecaster(RepeatSpec(kind=settings.kind), parts)
     if set(settings.kinds) != {"compact"}:
@@ -98,7 +109,8 @@ def _plan_compact(
     # A checkpoint leaves no training features to recognise.
     features = recognizer.features.train if recognizer else []
     folds, recognitions = min(settings.folds, len(features)), None
-    if recognizer and folds > 1:
+    with_tracks = {number % folds for number, video in enumerate(features) if video.tracks}
+    if recognizer and len(with_tracks) > 1:
         recognitions = plan_out_of_fold(plan, recognizer.features, folds)
     if (settings.observed or 0) > job.forecast.observed and not earlier:
         plan.notes.append(

@@ -92,7 +92,7 @@ class BiLSTM(PaperLM):
 
     def forward(self, beliefs: Tensor, places: Tensor) -> Tensor:
         encoded, _ = self.lstm(self.dropout(self.embedding(beliefs)))
-        logits: Tensor = self.classifier(encoded[torch.arange(len(places)), places])
+        logits: Tensor = self.classifier(encoded.take_along_dim(places[:, None, None], 1)[:, 0])
         return logits
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import ray.train
 from ray.train.backend import Backend, BackendConfig
+from ray.train.v2.api.config import FailureConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from egocast.core.errors import EgocastError
@@ -55,7 +56,11 @@ def train_workers(
             lambda: _work(fit, remote_report, Path(folder, "rendezvous"), gpus=gpus),
             backend_config=_NoRendezvousServer(),
             scaling_config=scaling,
-            run_config=ray.train.RunConfig(name=Path(folder).name, storage_path=str(scratch)),
+            run_config=ray.train.RunConfig(
+                name=Path(folder).name,
+                storage_path=str(scratch),
+                failure_config=FailureConfig(controller_failure_limit=2),
+            ),
         )
         try:
             trainer.fit()

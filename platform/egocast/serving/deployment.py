@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
+import ray
 from ray import serve
 from ray.serve.context import _get_global_client
 
 from egocast.core.actions import Action
 from egocast.core.errors import EgocastError
+from egocast.runtime.cluster import cluster_address
 from egocast.runtime.resources import capacity, free_resources, real_cpus, require_room
 from egocast.serving.gateway import Gateway
-from egocast.serving.settings import ServingSettings
+from egocast.serving.settings import USUAL_HOST, USUAL_PORT, ServingSettings
 from egocast.serving.versions import Part, Version
 
 if TYPE_CHECKING:
@@ -45,11 +47,21 @@ class Status:
     """The versions that rollbacks return to, in turn."""
 
 
-def listen(host: str, port: int) -> tuple[str, int]:
-    """Start Serve, and return where it listens. One that was running keeps its own address."""
+def listen(host: str | None, port: int | None) -> str:
+    """Start Serve, and return the host that it listens on. One that is running keeps its own."""
     logging.getLogger("ray.serve").setLevel(logging.CRITICAL)
-    serve.start("HeadOnly", {"host": host, "port": port}, logging_config=LOGGING)
-    return address()
+    options = {"host": host or USUAL_HOST, "port": port or USUAL_PORT}
+    serve.start("HeadOnly", options, logging_config=LOGGING)
+    if not listens_at(host, port):
+        raise EgocastError(
+            "This cluster's Ray Serve already listens on {} port {}; ".format(*address())
+            + "leave out --host and --port, or shut it down."
+        )
+    return address()[0]
+
+
+def listens_at(host: str | None, port: int | None) -> bool:
+    return all(own in (None, real) for own, real in zip((host, port), address(), strict=True))
 
 
 def address() -> tuple[str, int]:
@@ -58,7 +70,8 @@ def address() -> tuple[str, int]:
 
 
 def url(host: str, port: int) -> str:
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    if host in ("0.0.0.0", "::"):
+        host = ray.get_runtime_context().gcs_address.rpartition(":")[0].strip("[]")
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
@@ -79,7 +92,12 @@ def status(version: Version) -> Status:
 
 @contextmanager
 def loaded(
-    name: str, number: int, earlier: tuple[int, ...], folder: Path, settings: ServingSettings
+    name: str,
+    number: int,
+    earlier: tuple[int, ...],
+    folder: Path,
+    settings: ServingSettings,
+    token_digest: str | None,
 ) -> Iterator[Version]:
     """Yield a version once its replicas have answered. If the block fails, they are removed."""
     from egocast.pipeline.pipeline import Pipeline
@@ -108,6 +126,7 @@ def loaded(
             | ({"caption": "..."} if spec.captioner else {}),
             earlier=earlier,
             settings=settings,
+            token_digest=token_digest,
         )
     except BaseException:
         if (live := serving()) is None or live.apps != apps:
@@ -115,14 +134,14 @@ def loaded(
         raise
 
 
-def open_gateway(version: Version, uploads: Path, token_digest: bytes | None) -> None:
+def open_gateway(version: Version, uploads: Path) -> None:
     version.remember()
     # Its own limits must be reached first, since they answer 429 where Serve would queue.
     gateway = serve.deployment(
         Gateway, max_ongoing_requests=2**20, ray_actor_options={"num_cpus": 0}, **EVERY_REPLICA
     )
     try:
-        serve.run(gateway.bind(uploads, token_digest), name=GATEWAY)
+        serve.run(gateway.bind(uploads), name=GATEWAY)
     except (RuntimeError, serve.exceptions.RayServeException) as error:
         _delete([GATEWAY])
         raise EgocastError(f"The server did not start: {_cause(error)}") from error
@@ -138,7 +157,10 @@ def switch(version: Version) -> None:
 def take_down(uploads: Path) -> None:
     """Other applications on the cluster are left as they are."""
     serve.delete(GATEWAY)
-    _delete([app for app in serve.status().applications if app.startswith(PREFIX)])
+    apps = serve.status().applications
+    _delete([app for app in apps if app.startswith(PREFIX)])
+    if cluster_address() and all(app.startswith(PREFIX) for app in apps):
+        serve.shutdown()  # So that the next deployment can listen elsewhere.
     shutil.rmtree(uploads, ignore_errors=True)
 
 

@@ -1,6 +1,7 @@
 """The one replica that speaks HTTP. It outlives the versions behind it."""
 
 import shutil
+import tempfile
 from pathlib import Path
 
 from fastapi import FastAPI
@@ -14,13 +15,15 @@ from egocast.serving.versions import Version
 
 @serve.ingress()
 class Gateway:
-    def __init__(self, uploads: Path, token_digest: bytes | None) -> None:
+    def __init__(self, uploads: Path) -> None:
         keep_ports_on_loopback()
         shutil.rmtree(uploads, ignore_errors=True)  # A gateway that was killed may have left some.
-        self.service, self.token_digest = Service(Version.recall(), uploads), token_digest
+        uploads.mkdir(parents=True)
+        tempfile.tempdir = str(uploads)  # Where a form's files wait while they arrive.
+        self.service = Service(Version.recall(), uploads)
 
     def __serve_build_asgi_app__(self) -> FastAPI:
-        return build_app(self.service, self.token_digest)
+        return build_app(self.service)
 
     async def switch(self, version: Version) -> list[str]:
         """Return the applications that are still in use."""

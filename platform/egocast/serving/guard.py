@@ -1,5 +1,6 @@
 """Who may call, and how much they may send. A request is refused before its body is read."""
 
+import asyncio
 import hashlib
 import hmac
 import ipaddress
@@ -13,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 PUBLIC = re.compile(r"/(|health|docs|openapi\.json|(page|static-offline-docs)/[^/]+)")
 MOST_JSON_BYTES = 2**21
+STALLED_SECONDS = 120
 
 
 def is_loopback(host: str) -> bool:
@@ -22,15 +24,15 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def digest(token: str) -> bytes:
+def digest(token: str) -> str:
     """Only this reaches the cluster."""
-    return hashlib.sha256(token.encode()).digest()
+    return hashlib.sha256(token.encode()).hexdigest()
 
 
 @dataclass
 class Guard:
     app: ASGIApp
-    token_digest: bytes | None
+    token_digest: Callable[[], str | None]
     most_bytes: Callable[[], int]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -39,9 +41,16 @@ class Guard:
         most = MOST_JSON_BYTES if scope["path"] == "/v1/forecast" else self.most_bytes()
         too_large, received = HTTPException(413, f"A request may have {most:,} bytes at most."), 0
 
+        is_whole = False
+
         async def counting() -> Message:
-            nonlocal received
-            message = await receive()
+            nonlocal received, is_whole
+            try:
+                async with asyncio.timeout(None if is_whole else STALLED_SECONDS):
+                    message = await receive()
+            except TimeoutError:
+                raise HTTPException(408, "The upload stalled; send it again.") from None
+            is_whole = not message.get("more_body")
             received += len(message.get("body", b""))
             if received > most:
                 raise too_large
@@ -60,7 +69,7 @@ class Guard:
     def _admit(self, request: Request) -> None:
         headers, is_public = request.headers, PUBLIC.fullmatch(request.scope["path"])
         host, origin = headers.get("host", "").lower(), headers.get("origin")
-        if self.token_digest is None:
+        if (expected := self.token_digest()) is None:
             # Another site can make its own name point here, but the Host header then has that name.
             if not is_loopback(re.sub(r":\d+$", "", host).strip("[]")):
                 raise HTTPException(
@@ -76,9 +85,7 @@ class Guard:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if not (
             is_public
-            or (
-                scheme.lower() == "bearer" and hmac.compare_digest(digest(token), self.token_digest)
-            )
+            or (scheme.lower() == "bearer" and hmac.compare_digest(digest(token), expected))
         ):
             advice = "Send the deployment's token as `Authorization: Bearer TOKEN`."
             raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})

@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 
 from egocast.core.settings import Settings
+from egocast.runtime.cluster import cluster_address
 from egocast.storage.artifacts import Store
 from egocast.storage.identity import identify
 
@@ -20,7 +21,9 @@ class Record(Settings):
 
     @classmethod
     def find(cls, folder: Path) -> "Record | None":
-        """A process that was killed leaves a record, which is passed over."""
+        """A killed process's record is passed over, and so is any if RAY_ADDRESS is set."""
+        if cluster_address():
+            return None
         try:
             record = cls.model_validate_json((folder / "ray.json").read_bytes())
             return record if psutil.Process(record.pid).create_time() == record.started else None

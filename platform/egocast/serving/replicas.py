@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from ray import serve
 
-from egocast.anticipation.forecaster import Past
+from egocast.anticipation.forecaster import Forecast, Past
 from egocast.anticipation.specs import has_large_models
 from egocast.core.actions import Action
 from egocast.core.errors import EgocastError
@@ -37,12 +37,18 @@ class _Replica:
         torch.set_num_threads(threads)
         self.pipeline = Pipeline(folder)
 
+    def _try_encoders(self) -> None:
+        for modality in self.pipeline.spec.encoders:
+            getattr(self.pipeline.extractor, modality)  # An encoder tries itself as it loads.
+
+    def _try_forecaster(self) -> None:
+        self.pipeline.forecast(Past((Action(0, 0),), ("",) if self.pipeline.spec.captioner else ()))
+
 
 class Perception(_Replica):
     def __init__(self, folder: Path, threads: int) -> None:
         super().__init__(folder, threads)
-        for modality in self.pipeline.spec.encoders:
-            getattr(self.pipeline.extractor, modality)  # An encoder tries itself as it loads.
+        self._try_encoders()
         _ = self.pipeline.captioner
 
     async def perceive(self, footage: Footage, upload: Upload, detect: bool) -> bytes:
@@ -81,22 +87,32 @@ class Recognition(_Replica):
 class Forecasting(_Replica):
     def __init__(self, folder: Path, threads: int) -> None:
         super().__init__(folder, threads)
-        self.pipeline.forecast(Past((Action(0, 0),), ("",) if self.pipeline.spec.captioner else ()))
+        self._try_forecaster()
         if not has_large_models(self.pipeline.spec.forecaster):
             # It takes its pasts one by one, so each would only wait for the rest of its batch.
             self._together.set_max_batch_size(1)  # type: ignore[attr-defined]
 
     async def after_video(self, past: bytes) -> Named:
-        return await self._together(pickle.loads(past))
+        return await self._forecast(pickle.loads(past))
 
     async def after_labels(self, actions: Sequence[dict[str, str]]) -> Named:
-        return await self._together(self.pipeline.read_past(actions))
+        return await self._forecast(self.pipeline.read_past(actions))
+
+    async def _forecast(self, past: Past) -> Named:
+        if isinstance(answer := await self._together(past), EgocastError):
+            raise answer
+        return [list(map(self.pipeline.spec.taxonomy.names, future)) for future in answer.actions]
 
     @serve.batch(max_batch_size=FORECASTS_PER_BATCH, batch_wait_timeout_s=0)
-    async def _together(self, pasts: list[Past]) -> list[Named]:
-        forecasts = await asyncio.to_thread(self.pipeline.forecaster, pasts)
-        names = self.pipeline.spec.taxonomy.names
-        return [[list(map(names, future)) for future in each.actions] for each in forecasts]
+    async def _together(self, pasts: list[Past]) -> list[Forecast | EgocastError]:
+        return await asyncio.to_thread(self._answer, pasts)
+
+    def _answer(self, pasts: list[Past]) -> list[Forecast | EgocastError]:
+        """One client's mistake must not fail the others of its batch."""
+        try:
+            return [*self.pipeline.forecaster(pasts)]
+        except EgocastError as error:
+            return [error] if len(pasts) == 1 else [self._answer([past])[0] for past in pasts]
 
 
 class Streaming(_Replica):
@@ -104,10 +120,18 @@ class Streaming(_Replica):
 
     def __init__(self, folder: Path, threads: int) -> None:
         super().__init__(folder, threads)
+        self._try_encoders()
+        self._try_forecaster()
+        Stream(self.pipeline).abandon()
         self.streams: dict[str, Stream] = {}
+        self.gateway = ""
 
-    async def open(self, key: str) -> None:
-        self.streams[key] = await asyncio.to_thread(Stream, self.pipeline)
+    async def open(self, key: str, scratch: Path, gateway: str) -> None:
+        """A gateway that has restarted knows nothing of the streams that are open."""
+        lost = list(self.streams) if gateway != self.gateway else []
+        self.gateway, self.streams[key] = gateway, Stream(self.pipeline, scratch)
+        for each in lost:
+            await self.drop(each)
 
     async def feed(
         self, key: str, piece: Path, is_whole: bool, most_seconds: float

@@ -12,7 +12,7 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from egocast.core.errors import EgocastError, LimitError
+from egocast.core.errors import EgocastError, LimitError, UnavailableError
 from egocast.datasets.videos import video_name
 from egocast.pipeline.exports import as_table
 from egocast.pipeline.prediction import LiveAction, NamedAction, Prediction
@@ -20,6 +20,7 @@ from egocast.serving.guard import Guard
 from egocast.serving.metrics import Measuring
 from egocast.serving.service import Service, VideoJob
 
+STATUSES: dict[type, int] = {LimitError: 413, UnavailableError: 503}
 PAGE = Path(__file__).parent / "page"
 PAGE_POLICY = "default-src 'self'; media-src blob:; img-src data:; frame-ancestors 'none'"
 PREDICTION = TypeAdapter(Prediction)
@@ -70,7 +71,7 @@ class StreamAnswer:
     actions: list[LiveAction]
 
 
-def build_app(service: Service, token_digest: bytes | None) -> FastAPI:
+def build_app(service: Service) -> FastAPI:
     app: FastAPI = FastAPIOffline(
         title="egocast", version="1", redoc_url=None, swagger_ui_parameters={"validatorUrl": None}
     )
@@ -84,7 +85,7 @@ def build_app(service: Service, token_digest: bytes | None) -> FastAPI:
         return {
             "status": "ok",
             "pipeline": str(service.models.version),
-            "needs_token": bool(token_digest),
+            "needs_token": bool(service.models.version.token_digest),
         }
 
     @app.get("/metrics", response_class=Response)
@@ -98,19 +99,28 @@ def build_app(service: Service, token_digest: bytes | None) -> FastAPI:
 
     @app.exception_handler(EgocastError)
     async def mistake(_: Request, error: EgocastError) -> Response:
-        return JSONResponse({"detail": str(error)}, 413 if isinstance(error, LimitError) else 422)
+        return JSONResponse({"detail": str(error)}, STATUSES.get(type(error), 422))
 
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> Response:
         first = error.errors()[0]
         return JSONResponse({"detail": f"{'.'.join(map(str, first['loc']))}: {first['msg']}."}, 422)
 
-    if token_digest:
-        schema = app.openapi()
-        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        schema["security"] = [{"token": []}]
+    @app.exception_handler(OSError)
+    async def no_room(_: Request, error: OSError) -> Response:
+        return JSONResponse(
+            {"detail": f"The server cannot keep the upload: {error.strerror}."}, 507
+        )
+
+    schema = app.openapi()
+    schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    schema["security"] = [{}, {"token": []}]
     app.mount("/page", StaticFiles(directory=PAGE))
-    app.add_middleware(Guard, token_digest, lambda: int(service.settings.max_gigabytes * 1e9))
+    app.add_middleware(
+        Guard,
+        lambda: service.models.version.token_digest,
+        lambda: int(service.settings.max_gigabytes * 1e9),
+    )
     app.add_middleware(Measuring, service.metrics)
     return app
 

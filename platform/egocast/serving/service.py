@@ -45,7 +45,7 @@ class _OpenStream:
 
 class Service:
     def __init__(self, version: Version, uploads: Path) -> None:
-        self.uploads, self.metrics = uploads, Metrics()
+        self.id, self.uploads, self.metrics = uuid4().hex, uploads, Metrics()
         self.models, self.retiring = Models(version), list[Models]()
         self.metrics.pipeline.info({"name": version.name, "version": str(version.number)})
         self.in_hand: Counter[Kind] = Counter()
@@ -108,16 +108,21 @@ class Service:
         with ExitStack() as held:
             models, key = held.enter_context(self._room("streams")), uuid4().hex
             models.require("streaming")
-            await models.ask("streaming", "open", key)
             self.streams[key] = _OpenStream(
                 models, held.pop_all(), self.settings.max_gigabytes * 1e9
             )
-            self._wait_for_more(key)
-            return key
+        try:
+            await models.ask("streaming", "open", key, self.uploads, self.id)
+        except BaseException:
+            self._drop(key)
+            raise
+        self._wait_for_more(key)
+        return key
 
     async def feed_stream(self, key: str, body: AsyncIterator[bytes], *, is_whole: bool) -> object:
         """A piece that fails ends its stream, since what follows would make no sense."""
-        stream = self._stream(key)
+        if (stream := self._stream(key)).turn.locked():
+            raise HTTPException(409, "The stream is still taking a piece; send one at a time.")
         async with stream.turn:
             if timer := self._stream(key).timer:
                 timer.cancel()

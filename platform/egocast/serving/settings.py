@@ -4,6 +4,8 @@ from pydantic import PositiveFloat, PositiveInt
 
 from egocast.core.settings import Fraction, Settings
 
+USUAL_HOST, USUAL_PORT = "127.0.0.1", 8000
+
 
 class ServingSettings(Settings):
     max_gigabytes: PositiveFloat = 32

@@ -28,6 +28,7 @@ class Version(Settings):
     example: dict[str, str]
     """An action that it knows."""
     settings: ServingSettings
+    token_digest: str | None
     earlier: tuple[int, ...] = ()
     """The numbers that a rollback returns to, from the end."""
 

@@ -22,6 +22,9 @@ GROUPS = {
     "future_verbs": r"map_(all|freq|rare)",
 }
 MOST_CHECKED = 500
+# These may have been trained on the training videos, and so make them look too easy.
+MADE_ELSEWHERE = {"features.path", "mtcn.checkpoint", "action_lm.checkpoint"}
+SIZES = ("workers", "gpus_per_worker")
 
 
 @dataclass
@@ -80,13 +83,9 @@ class Planner:
         """The settings that give the videos to choose on, and those to report on."""
         choice = self.space.choose_on
         if choice == "auto":
-            # Imported features may come from an encoder that was trained on the training videos.
-            is_imported = self.job.needs_features and (
-                self.job.features.path or "features.path" in self.space.vary
-            )
-            choice = (
-                "halves" if is_imported and self.job.dataset.evaluate_on != "holdout" else "holdout"
-            )
+            given = {key for key, value in self.job.flat().items() if value} | self.space.varied
+            can_halve = self.job.dataset.evaluate_on != "holdout"
+            choice = "halves" if given & MADE_ELSEWHERE and can_halve else "holdout"
         if choice == "halves":
             return {"dataset.half": "first"}, {"dataset.half": "second"}
         return {"dataset.evaluate_on": "holdout"} if choice == "holdout" else {}, {}
@@ -97,6 +96,20 @@ class Planner:
         problems.raise_if_any()
         return job
 
+    def accepts(self, variant: str | None, values: Values) -> bool:
+        problems = Problems()
+        load_job(self.space.job, [self.space.settings, self.values(variant, values)], problems)
+        return not problems.messages
+
+    def samples(self) -> list[Values]:
+        """Return enough trials to show which stages all of them share, and the largest's size."""
+        variant, firsts = next(self.space.grid())
+        tried = [self.values(name, firsts) for name in self.space.variants] or [firsts]
+        for key, own in self.space.vary.items():
+            others = [own.high] if isinstance(own, Range) else own[1 : None if key in SIZES else 2]
+            tried += [self.values(variant, firsts | {key: value}) for value in others]
+        return tried
+
     def values(self, variant: str | None, values: Values) -> Values:
         return (self.space.variants[variant] if variant else {}) | values
 
@@ -104,7 +117,7 @@ class Planner:
         """Return a proposal's settings as the job reads them."""
         given = self.values(variant, values)
         read = load_job(self.space.job, [self.space.settings, given], Problems()).flat()
-        return {key: read[key] for key in given}
+        return {key: read[key] for key in given if key in read}
 
     def name(self, variant: str | None, values: Values) -> str:
         return ", ".join(
@@ -124,8 +137,9 @@ class Planner:
         return plans
 
     def final(self, values: Values) -> "Plan":
-        given = self.space.settings | values | self.space.stages[-1] | self.splits[1]
-        return self.plan_job(self.space.job, given)
+        """The best is scored on as many forecasts as any run of its job, so the two compare."""
+        last = {key: own for key, own in self.space.stages[-1].items() if key != "forecast.sample"}
+        return self.plan_job(self.space.job, self.space.settings | values | last | self.splits[1])
 
     def _read(self, tried: Sequence[Values], problems: Problems) -> bool:
         for values in tried:

@@ -1,7 +1,7 @@
 """Proposing the settings of the next trial."""
 
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,13 +21,18 @@ class Proposal:
 
 
 class Search:
-    """Never proposes the same settings twice."""
+    """Never proposes the same settings twice, nor samples any that a job would refuse."""
 
     def __init__(
-        self, space: Space, whole_numbers: Collection[str], seed: int, earlier: Sequence[Values]
+        self,
+        space: Space,
+        whole_numbers: Collection[str],
+        seed: int,
+        earlier: Sequence[Values],
+        accepts: Callable[[str | None, Values], bool],
     ) -> None:
         """`earlier` are the `choices` of an interrupted sweep, which are proposed again first."""
-        self.space, self.whole_numbers = space, whole_numbers
+        self.space, self.whole_numbers, self.accepts = space, whole_numbers, accepts
         self.choices: list[Values] = []
         self.study: Any = None
         proposals: Iterator[Proposal]
@@ -65,7 +70,8 @@ class Search:
             variant = trial.suggest_categorical(VARIANT, names) if names else None
             values = {key: self._suggest(trial, key, own) for key, own in self.space.vary.items()}
             proposal = Proposal(variant, values, trial.number)
-            repeats = repeats + 1 if trial.params in self.choices else 0
+            is_new = trial.params not in self.choices and self.accepts(variant, values)
+            repeats = 0 if is_new else repeats + 1
             if repeats:
                 self.tell(proposal, None)
             else:

@@ -67,14 +67,24 @@ class Space(Settings):
     def _can_be_searched(self) -> Self:
         if not (self.vary or self.variants):
             raise ValueError("give vary or variants, so that there is something to try")
-        if twice := self.vary.keys() & self.rungs:
-            raise ValueError(f"{twice.pop()} is in both vary and rungs; keep one")
+        in_variants = {key for own in self.variants.values() for key in own}
+        if twice := self.vary.keys() & self.rungs | in_variants & {*self.vary, *self.rungs}:
+            raise ValueError(f"{twice.pop()} is in two of vary, variants and rungs; keep one")
+        if split := self.varied & {"dataset.evaluate_on", "dataset.half"}:
+            raise ValueError(f"{split.pop()} cannot vary, since trials are compared on one split")
+        for key, values in self.rungs.items():
+            if "worker" in key or not _rises(values):
+                raise ValueError(f"the rungs of {key} should be rising amounts of work")
         ranges = [key for key, values in self.vary.items() if isinstance(values, Range)]
         if self.search == "grid" and ranges:
             raise ValueError(f"{ranges[0]} has a range; list its values, or set search to random")
         if self.search == "grid" and self.size > MOST_TRIALS:
             raise ValueError(f"the grid has {self.size:,} trials; set search to random or optuna")
         return self
+
+    @property
+    def varied(self) -> set[str]:
+        return {*self.vary, *self.rungs, *(key for own in self.variants.values() for key in own)}
 
     @property
     def size(self) -> float:
@@ -105,3 +115,10 @@ class Space(Settings):
         variants: list[str | None] = [*self.variants] or [None]
         for variant, *values in itertools.product(variants, *lists):
             yield variant, dict(zip(self.vary, values, strict=True))
+
+
+def _rises(values: list[Any]) -> bool:
+    try:
+        return all(float(low) < float(high) for low, high in itertools.pairwise(values))
+    except (TypeError, ValueError):
+        return False

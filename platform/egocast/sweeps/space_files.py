@@ -19,7 +19,7 @@ from egocast.sweeps.space import Range, Space
 
 
 def load_space(source: str | Path, overrides: Overrides, problems: Problems) -> Space:
-    """`sweep.KEY` overrides the sweep, `vary.KEY` what it varies, and any other key the job."""
+    """`sweep.KEY` overrides the sweep, `vary.KEY` and `rungs.KEY` its values, the rest the job."""
     path = find_file(source, "tune_spaces")
     tree: dict[str, Any] = dict(read_yaml(path))
     if "job" in tree and str(tree["job"]) not in shipped("jobs"):
@@ -28,29 +28,24 @@ def load_space(source: str | Path, overrides: Overrides, problems: Problems) -> 
         if isinstance(tree.get(group), Mapping):
             tree[group] = dict(_by_setting(tree[group]))
 
-    settings, varied = {}, {}
+    settings = {}
     for key, value in parse_overrides(overrides, problems):
-        if key.startswith("vary."):
-            varied[key.removeprefix("vary.")] = value
+        group, _, setting = key.removeprefix("sweep.").partition(".")
+        if group in ("vary", "rungs") and setting:
+            values = value.split(",") if isinstance(value, str) and value not in NULLS else value
+            if isinstance(known := tree.get(group) or {}, Mapping):
+                tree[group] = {
+                    key: own for key, own in {**known, setting: values}.items() if own not in NULLS
+                }
         elif key.startswith("sweep."):
             tree[key.removeprefix("sweep.")] = value
         else:
             settings[key] = value
-    if varied:
-        lists = {
-            key: own.split(",") if isinstance(own, str) and own not in NULLS else own
-            for key, own in varied.items()
-        }
-        merged = dict(tree.get("vary") or {}) | lists
-        tree["vary"] = {key: values for key, values in merged.items() if values not in NULLS}
     space = _validate({key: value for key, value in tree.items() if value not in NULLS}, path)
 
-    for key in settings.keys() & {
-        *space.vary,
-        *space.rungs,
-        *(k for own in space.variants.values() for k in own),
-    }:
-        problems.add(f"{key} is set, but {path.stem} varies it; write vary.{key}=[A,B] instead.")
+    for key in settings.keys() & space.varied:
+        group = "rungs" if key in space.rungs else "vary"
+        problems.add(f"{key} is set, but {path.stem} varies it; write {group}.{key}=A,B instead.")
     return space.model_copy(update={"settings": space.settings | settings})
 
 
