@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import requests
+import torch
 
 import egocast
 from egocast.pipeline.pipeline import Pipeline
@@ -48,6 +49,10 @@ def forecast(session):
 def timed(work):
     started = time.perf_counter()
     return work(), 1000 * (time.perf_counter() - started)
+
+
+def median_milliseconds(work):
+    return np.median([timed(work)[1] for _ in range(40)])
 
 
 def gigabytes():
@@ -88,14 +93,11 @@ with (
     registered_pipeline(Tracker.open(store), status.pipeline) as folder,
 ):
     past, pipeline = predict(session).json()["actions"], Pipeline(folder)
-    pairs = [
-        (
-            timed(lambda: pipeline.forecast(pipeline.read_past(past)))[1],
-            timed(lambda: forecast(session))[1],
-        )
-        for _ in range(50)
-    ]
-direct, served = np.median(pairs, 0)
-print(f"One forecast: {direct:.1f} ms in Python, {served:.1f} ms over HTTP")
-load(forecast, given.change)
-load(predict)
+    direct = median_milliseconds(lambda: pipeline.forecast(pipeline.read_past(past)))
+    torch.set_num_threads(1)  # As in a replica.
+    alone = median_milliseconds(lambda: pipeline.forecast(pipeline.read_past(past)))
+    served = median_milliseconds(lambda: forecast(session))
+print(f"One forecast: {direct:.1f} ms in Python, {alone:.1f} on one thread, {served:.1f} over HTTP")
+if given.seconds:
+    load(forecast, given.change)
+    load(predict)

@@ -50,12 +50,8 @@ class LiveFeatures:
                 # Sound has no time until the first frame says where time starts.
                 while early and self.sounds and clock.origin_seconds is not None:
                     self.sounds.origin_seconds = clock.origin_seconds
-                    self._ask(
-                        min(
-                            (early[0].time or 0) - clock.origin_seconds,
-                            self.seconds + SOUND_LEAD_SECONDS,
-                        )
-                    )
+                    heard = (early[0].time or 0) - clock.origin_seconds
+                    self._ask(min(heard, self.seconds + SOUND_LEAD_SECONDS))
                     self._keep(*self.sounds.hear(early.pop(0)))
                 self._step(SOUND_WAIT_SECONDS if audible else 0)
             if clock.origin_seconds is None:
@@ -65,10 +61,9 @@ class LiveFeatures:
     def finish(self) -> None:
         self._keep(*self.pictures.answer(self.seconds))
         self._step(-math.inf)
-        if (
-            rest := min(self.grid.count(self.seconds) - self.delivered, len(self.clips[Frames]))
-        ) > 0:
-            self._encode(range(self.delivered, self.delivered + rest))
+        stop = min(self.grid.count(self.seconds), self.delivered + len(self.clips[Frames]))
+        if rest := range(self.delivered, stop):
+            self._encode(rest)
 
     def _requests(self, rows: range) -> tuple[FrameRequest, SoundRequest | None]:
         """With no video model, frames are still what tells the time."""

@@ -200,7 +200,7 @@ def _parts(spec: "PipelineSpec", folder: Path, settings: ServingSettings) -> dic
         scaling = {
             "max_replicas": 1 if part == "streaming" else settings.max_replicas or max(1, most),
             "target_ongoing_requests": 2,
-            "look_back_period_s": 10,
+            "look_back_period_s": 12,
             "upscale_delay_s": 5,
             "downscale_delay_s": 300,
         }

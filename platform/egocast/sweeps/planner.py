@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -36,36 +36,18 @@ class Planner:
         """Read every value as a setting, which takes no data."""
         space, known = self.space, len(problems.messages)
         job = load_job(space.job, [space.settings], problems)
-        firsts = next(space.grid())[1]
-        alone = [
-            firsts | {key: value}
-            for key, own in space.vary.items()
-            if isinstance(own, list)
-            for value in own
-        ]
-        tried = [
-            *(
-                self.values(variant, values)
-                for variant, values in itertools.islice(space.grid(), MOST_CHECKED)
-            ),
-            *alone,
-            *space.stages,
-        ]
-        names = (
-            {self.name(*each) for each in itertools.islice(space.grid(), MOST_CHECKED)}
-            if self._read(tried, problems)
-            else set()
-        )
+        grid = list(itertools.islice(space.grid(), MOST_CHECKED))
+        lists = {key: own for key, own in space.vary.items() if isinstance(own, list)}
+        alone = [grid[0][1] | {key: value} for key, own in lists.items() for value in own]
+        for values in (*itertools.starmap(self.values, grid), *alone, *space.stages):
+            load_job(space.job, [space.settings, values], problems)
         if len(problems.messages) > known:
             return
         self._check_metric(job, problems)
-        if (
-            space.against
-            and space.search == "grid"
-            and space.size <= MOST_CHECKED
-            and space.against not in names
-        ):
-            hint = did_you_mean(space.against, names) or f" One is {min(names)!r}."
+        names = list(itertools.starmap(self.name, grid))
+        are_all = space.search == "grid" and space.size == len(grid)
+        if space.against and are_all and space.against not in names:
+            hint = did_you_mean(space.against, names) or f" One is {names[0]!r}."
             problems.add(f"against is {space.against!r}, but no trial has that name.{hint}")
 
     @cached_property
@@ -140,11 +122,6 @@ class Planner:
         """The best is scored on as many forecasts as any run of its job, so the two compare."""
         last = {key: own for key, own in self.space.stages[-1].items() if key != "forecast.sample"}
         return self.plan_job(self.space.job, self.space.settings | values | last | self.splits[1])
-
-    def _read(self, tried: Sequence[Values], problems: Problems) -> bool:
-        for values in tried:
-            load_job(self.space.job, [self.space.settings, values], problems)
-        return not problems.messages
 
     def _check_metric(self, job: Job, problems: Problems) -> None:
         has = {

@@ -4,6 +4,7 @@ const video = $("video");
 const POLL_MILLISECONDS = 400;
 const MOST_OBSERVED = 256;
 
+const hues = new Map(); // Each is a golden angle from the one before.
 let job = null; // The address of the newest upload's job.
 let uploads = 0;
 let shown = null; // The prediction on screen, with the forecasts that were asked for it.
@@ -39,8 +40,8 @@ const clock = (seconds) => `${Math.floor(seconds / 60)}:${(Math.floor(10 * (seco
 const duration = () => (Number.isFinite(video.duration) ? video.duration : Math.max(1, ...shown.actions.map((each) => each.stop)));
 
 function coloured(made, action) {
-  const hash = [...name(action)].reduce((sum, letter) => (31 * sum + letter.codePointAt(0)) % 3607, 0);
-  made.style.setProperty("--colour", `oklch(68% 0.14 ${(137.5 * hash) % 360})`);
+  if (!hues.has(name(action))) hues.set(name(action), (137.5 * hues.size) % 360);
+  made.style.setProperty("--colour", `oklch(68% 0.14 ${hues.get(name(action))})`);
   return made;
 }
 
