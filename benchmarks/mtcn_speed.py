@@ -81,7 +81,7 @@ def plain(tick):
 
 
 def ours(tick):
-    overrides = {"mtcn.max_steps": STEPS, "mtcn.learning_rate": 0.001}
+    overrides = {"mtcn.max_steps": STEPS, "mtcn.learning_rate": 0.001, "mtcn.cuda_graphs": True}
     settings = load_job("mtcn-epic100", [overrides], Problems()).mtcn
     present = torch.ones(SEGMENTS, dtype=torch.bool)
     features = {

@@ -51,10 +51,6 @@ def timed(work):
     return work(), 1000 * (time.perf_counter() - started)
 
 
-def median_milliseconds(work):
-    return np.median([timed(work)[1] for _ in range(40)])
-
-
 def gigabytes():
     """Pages that processes share count once."""
     total = 0
@@ -93,11 +89,10 @@ with (
     registered_pipeline(Tracker.open(store), status.pipeline) as folder,
 ):
     past, pipeline = predict(session).json()["actions"], Pipeline(folder)
-    direct = median_milliseconds(lambda: pipeline.forecast(pipeline.read_past(past)))
+    ways = [lambda: pipeline.forecast(pipeline.read_past(past)), lambda: forecast(session)]
     torch.set_num_threads(1)  # As in a replica.
-    alone = median_milliseconds(lambda: pipeline.forecast(pipeline.read_past(past)))
-    served = median_milliseconds(lambda: forecast(session))
-print(f"One forecast: {direct:.1f} ms in Python, {alone:.1f} on one thread, {served:.1f} over HTTP")
+    direct, served = np.median([[timed(way)[1] for way in ways] for _ in range(100)], 0)
+print(f"One forecast: {direct:.1f} ms in Python on one thread, {served:.1f} ms over HTTP")
 if given.seconds:
     load(forecast, given.change)
     load(predict)

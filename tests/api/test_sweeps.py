@@ -92,3 +92,23 @@ def test_asha_stops_weak_trials_and_the_best_pipeline_is_registered(trained, tmp
 def test_a_sweep_that_cannot_fit_is_refused(trained):
     with pytest.raises(egocast.EgocastError, match="workers=10000 is too many"):
         egocast.sweep("beta", trained.settings | {"vary.workers": [1, 2, 10_000]})
+
+
+def test_every_weight_shares_one_set_of_scores(trained):
+    result = egocast.sweep(
+        "lm-weight",
+        trained.settings | {"features.rate": 4, "sweep.choose_on": "evaluated"},
+        quiet=True,
+    )
+    assert [trial.settings["rescoring.weight"] for trial in result.trials] == [
+        0,
+        0.05,
+        0.1,
+        0.15,
+        0.2,
+        0.25,
+        0.3,
+    ]
+    built = {stage.name for trial in result.trials for stage in trial.stages if not stage.reused}
+    assert built == {"fusion", "evaluation"}
+    assert result.best.settings == {"rescoring.weight": 0.25}

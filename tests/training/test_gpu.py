@@ -20,6 +20,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 @pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
 def test_replayed_steps_give_the_weights_of_plain_ones(tmp_path, monkeypatch, optimizer):
     exact = {"input_dropout": 0, "batch_size": 7, "max_steps": 30, "optimizer": optimizer}
+    exact["cuda_graphs"] = True
     settings, (features, actions) = MTCNSettings(**SMALL | exact), video(0)
     objective, losses, weights = (
         partial(MTCNObjective, settings, HEADS, [features], [actions]),
@@ -39,7 +40,7 @@ def test_replayed_steps_give_the_weights_of_plain_ones(tmp_path, monkeypatch, op
 
 @pytest.mark.parametrize("kind", ["copy", "masked", "bilstm"])
 def test_each_language_model_can_be_replayed(tmp_path, kind):
-    wanted, updates = spec(kind=kind), []
+    wanted, updates = spec(kind=kind, cuda_graphs=True), []
     objective = partial(CopyLMObjective if kind == "copy" else PaperLMObjective, wanted, [ROUTINE])
     fit(objective, tmp_path, updates.append, recipe=wanted.settings, seed=0, precision="fp32")
     losses = [update.curves["loss"] for update in updates if update.curves]

@@ -1,5 +1,8 @@
 """Checking a job without running it."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -46,6 +49,18 @@ def plan_job(source: str | Path, *overrides: Overrides) -> "Plan":
     return JobPlanner()(source, *overrides)
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Planning makes an object for every segment, and looking for garbage would double its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 class JobPlanner:
     """Reads the same data only once, however many jobs it plans."""
 
@@ -53,6 +68,7 @@ class JobPlanner:
         self.store = Store.from_environment()
         self.data: dict[str, Data] = {}
 
+    @_without_collection()
     def __call__(self, source: str | Path, *overrides: Overrides) -> "Plan":
         problems = Problems()
         job = load_job(source, overrides, problems)

@@ -21,6 +21,9 @@ from egocast.sweeps.planner import Planner
 from egocast.sweeps.report import write_sweep_report
 from egocast.sweeps.trials import Trial, compare
 
+# Trials that differ only in these stages are over sooner than Tune could start them.
+SLIGHT = {"fusion", "evaluation"}
+
 
 def conduct(name: str, planner: Planner, console: Console) -> SweepResult:
     space, workable = planner.space, list(_workable(planner))
@@ -40,15 +43,22 @@ def conduct(name: str, planner: Planner, console: Console) -> SweepResult:
         _alone(first.store.home / "sweeps" / identity) as folder,
         job_executor(samples) as executor,
     ):
-        at_once = min(executor.room_for_trials(), space.concurrent or space.budget, space.budget)
+        common = _shared(samples)
+        is_slight = {each.name for each in needed_stages(samples)} - {
+            each.name for each in common
+        } <= SLIGHT
+        room = 0 if is_slight and not space.rungs else executor.room_for_trials()
         tags = {"egocast.sweep": identity}
         tracker.end_runs(tags)
         with tracker.run(name, tags) as run:
             run.log_settings(space.model_dump(mode="json"))
             console.print(notes[0])
-            shared = [build_stage(stage, executor, console) for stage in _shared(samples)]
+            shared = [build_stage(stage, executor, console) for stage in common]
             with Conductor(planner, folder, run, tags, console) as conductor:
-                executor.run_trials(conductor, rungs=len(space.stages), at_once=at_once)
+                if at_once := min(room, space.concurrent or space.budget, space.budget):
+                    executor.run_trials(conductor, rungs=len(space.stages), at_once=at_once)
+                else:
+                    conductor.run_here(executor)
             trials, best = conductor.trials, conductor.best()
             finished = {each.name: each for each in trials if each.status == "finished"}
             compare(trials, finished.get(space.against or "", best))

@@ -14,6 +14,7 @@ from egocast.core.errors import EgocastError
 from egocast.core.progress import StageResult
 from egocast.planning.plan import Plan
 from egocast.runtime.tracking import Run
+from egocast.stages.executor import Executor
 from egocast.stages.stage import Stage
 from egocast.sweeps.planner import Planner
 from egocast.sweeps.search import Proposal, Search
@@ -107,6 +108,17 @@ class Conductor(ExitStack):
             f"  {count}/{self.space.budget}  {trial.name}  {outcome}",
             style="yellow" if error else None,
         )
+
+    def run_here(self, executor: Executor) -> None:
+        """Run each trial in this process, one after another."""
+        while work := self.start("here"):
+            try:
+                for outcome in work(executor):
+                    self.advance("here", outcome)
+            except EgocastError as error:
+                self.end("here", str(error))
+            else:
+                self.end("here", None)
 
     def best(self) -> Trial:
         finished = [trial for trial in self.trials if trial.status == "finished"]

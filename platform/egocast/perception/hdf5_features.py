@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import h5py
@@ -51,7 +52,9 @@ def find_in_hdf5(
     found: list[dict[Modality, SegmentArrays]] = [{} for _ in recordings]
     for modality in modalities:
         group = HDF5_GROUPS[modality]
-        contents = {path: listing for path in paths if (listing := _list_group(path, group))}
+        contents = {
+            path: listing for path in paths if (listing := _list_group(path, group, _state(path)))
+        }
         missing: list[str] = []
         for recording, sources in zip(recordings, found, strict=True) if contents else ():
             ids = tuple(segment.id for segment in recording.segments)
@@ -72,7 +75,12 @@ def find_in_hdf5(
     return found
 
 
-def _list_group(path: Path, group: str) -> tuple[set[str], tuple[int, int]] | None:
+def _state(path: Path) -> tuple[int, int]:
+    return path.stat().st_size, path.stat().st_ctime_ns
+
+
+@lru_cache(8)  # A sweep plans many jobs on the same files.
+def _list_group(path: Path, group: str, state: object) -> tuple[set[str], tuple[int, int]] | None:
     """Return the names in a group and the shape of the first, or None if there are none."""
     try:
         with h5py.File(path, locking=False) as file:

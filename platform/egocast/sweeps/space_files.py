@@ -13,7 +13,6 @@ from egocast.planning.job_files import (
     find_file,
     parse_overrides,
     read_yaml,
-    shipped,
 )
 from egocast.sweeps.space import Range, Space
 
@@ -22,8 +21,8 @@ def load_space(source: str | Path, overrides: Overrides, problems: Problems) -> 
     """`sweep.KEY` overrides the sweep, `vary.KEY` and `rungs.KEY` its values, the rest the job."""
     path = find_file(source, "tune_spaces")
     tree: dict[str, Any] = dict(read_yaml(path))
-    if "job" in tree and str(tree["job"]) not in shipped("jobs"):
-        tree["job"] = str(path.parent / str(tree["job"]))
+    if (beside := path.parent / str(tree.get("job"))).is_file():
+        tree["job"] = str(beside)
     for group in ("vary", "rungs"):
         if isinstance(tree.get(group), Mapping):
             tree[group] = dict(_by_setting(tree[group]))

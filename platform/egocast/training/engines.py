@@ -39,7 +39,8 @@ def start_engine(
 ) -> Iterator[Engine]:
     if strategy == "ddp":
         is_one_piece = not _is_shared() and recipe.accumulation == 1
-        replays = model.is_replayable and is_one_piece and current_device().type == "cuda"
+        can_replay = model.is_replayable and is_one_piece and current_device().type == "cuda"
+        replays = recipe.cuda_graphs and can_replay
         yield (_Replaying if replays else _PyTorch)(model, recipe, precision)
         return
     with ExitStack() as stack:
