@@ -128,7 +128,7 @@ class RecognizerSettings(Settings):
     kind: Literal["mtcn", "voting", "retrieval"] = "mtcn"
     """MTCN, or one of PALM's two, which use video alone. Each has its own group of settings."""
     clips: Clips = "averaged"
-    """Whether MTCN is shown all of a segment's clips at once, or averages over them."""
+    """MTCN sees the mean of a segment's clips, all of them at once, or each in turn."""
 
 
 class RescoringSettings(Settings):
