@@ -11,7 +11,8 @@ from egocast.anticipation.forecaster import Past
 from egocast.core.actions import Action
 from egocast.core.errors import EgocastError
 from egocast.perception.features import Track
-from egocast.pipeline.pipeline import Pipeline
+from egocast.pipeline.pipeline import Pipeline, save_pipeline
+from egocast.storage.pretrained import pin
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 
@@ -39,3 +40,15 @@ def test_a_later_format_is_refused_by_name(tmp_path):
     (tmp_path / "pipeline.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(EgocastError, match="format 99"):
         Pipeline(tmp_path)
+
+
+def test_a_model_from_a_folder_travels_with_its_pipeline(tmp_path, store):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model" / "config.json").write_text("{}")
+    model = pin("model", str(tmp_path / "model"), store)
+    (tmp_path / "saved").mkdir()
+    spec = Pipeline(FORMAT_1).spec.model_copy(update={"encoders": {"video": model}})
+    save_pipeline(spec, {}, tmp_path / "saved")
+    shutil.rmtree(tmp_path / "model")
+    moved = Pipeline((tmp_path / "saved").rename(tmp_path / "moved"))
+    assert (moved.spec.encoders["video"].fetch() / "config.json").read_text() == "{}"

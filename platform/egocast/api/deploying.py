@@ -185,10 +185,13 @@ def _start(
     is_local = is_loopback(deployment.listen(host, port))
     made = None if _given_digest() or is_local else secrets.token_urlsafe(24)
     secret = digest(made) if made else _given_digest()
-    with deployment.loaded(
-        choice.name, choice.number, (), _unpacked(store, choice), settings, secret
-    ) as version:
-        deployment.open_gateway(version, deployment_folder(store, choice.name) / "uploads")
+    uploads, folder = deployment_folder(store, choice.name) / "uploads", _unpacked(store, choice)
+    try:
+        with deployment.loaded(choice.name, choice.number, (), folder, settings, secret) as version:
+            deployment.open_gateway(version, uploads)
+    except EgocastError:
+        deployment.take_down(uploads)
+        raise
     return made
 
 

@@ -157,8 +157,14 @@ def deploy(
     as_json: AsJSON = False,
 ) -> None:
     """Serve a pipeline over HTTP, or change the version that is being served."""
-    show = _print_json if as_json else display.show_deployment
-    egocast.deploy(name, overrides or (), metric=metric, host=host, port=port, ready=show)
+    answer = sys.stdout
+
+    def show(deployed: Any) -> None:
+        with redirect_stdout(answer):
+            (_print_json if as_json else display.show_deployment)(deployed)
+
+    with redirect_stdout(sys.stderr):  # Ray prints its own warnings.
+        egocast.deploy(name, overrides or (), metric=metric, host=host, port=port, ready=show)
 
 
 @app.command()
