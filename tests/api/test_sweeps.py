@@ -39,7 +39,7 @@ def test_an_interrupted_sweep_runs_what_is_missing_and_a_failed_trial_stops_no_o
         wait_until(lambda: runs("run_name = 'counting' and status = 'FINISHED'"), process)
     finally:
         survivors, log = stop(process, signal.SIGINT)
-    assert (survivors, runs("status = 'RUNNING'"), process.returncode) == ([], [], 130)
+    assert (survivors, runs("status = 'RUNNING'"), process.returncode) == ([], [], 130), log
     assert "Traceback" not in log
 
     finished = command(*arguments, "--json")

@@ -16,7 +16,7 @@ class DetectionSettings(Recipe):
 
     enabled: bool = True
     """Whether a pipeline learns to find segments itself."""
-    threshold: float = Field(0.15, ge=0.01, le=1)
+    threshold: float = Field(0.3, ge=0.01, le=1)
     """How sure it must be of a segment. Lower finds more actions, and more that are not."""
     batch_size: PositiveInt = 4
     learning_rate: PositiveFloat = 3e-3

@@ -1,6 +1,8 @@
 """MLflow's record of a job: one run, with a run beneath it for each stage."""
 
 import os
+import signal
+import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +18,26 @@ from egocast.core.progress import Update
 from egocast.storage.artifacts import Store
 
 EXPERIMENT = "egocast"
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C. Within a write it can leave the database locked, and so runs left running."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    arrived: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda own, _: arrived.append(own))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if arrived:
+            signal.raise_signal(arrived[0])
 
 
 @dataclass(frozen=True)
@@ -45,6 +67,7 @@ class Tracker:
                 f"Cannot open MLflow; check MLFLOW_TRACKING_URI. {error.message}"
             ) from error
 
+    @_uninterrupted()
     def start(self, name: str, tags: Mapping[str, str]) -> "Run":
         created = self.client.create_run(self.experiment_id, tags=dict(tags), run_name=name[:250])
         return Run(self, created.info.run_id)
@@ -62,6 +85,7 @@ class Tracker:
         finally:
             run.end(status, cause)
 
+    @_uninterrupted()
     def end_runs(self, tags: Mapping[str, str]) -> None:
         """End the runs with these tags, which are ids, that an interruption has left running."""
         tests = ["status = 'RUNNING'", *(f"tags.`{key}` = '{own}'" for key, own in tags.items())]
@@ -78,14 +102,17 @@ class Run:
         """Return the tag that puts a run beneath this one."""
         return {"mlflow.parentRunId": self.id}
 
+    @_uninterrupted()
     def end(self, status: str, error: str | None = None) -> None:
         if error:
             self.tag({"egocast.error": error[:4000]})
         self.tracker.client.set_terminated(self.id, status)
 
+    @_uninterrupted()
     def tag(self, tags: Mapping[str, str]) -> None:
         self.tracker.client.log_batch(self.id, tags=[RunTag(*pair) for pair in tags.items()])
 
+    @_uninterrupted()
     def log_settings(self, settings: Mapping[str, object]) -> None:
         params = [Param(key, str(value)) for key, value in settings.items()]
         self.tracker.client.log_batch(self.id, params=params)
@@ -93,6 +120,7 @@ class Run:
     def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
         self.log_curves([Update(step=step, curves=metrics)])
 
+    @_uninterrupted()
     def log_curves(self, updates: Iterable[Update]) -> None:
         now = int(1000 * time.time())
         points = [
