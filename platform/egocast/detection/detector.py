@@ -16,6 +16,8 @@ from egocast.storage.weights import load_spec, load_weights
 # Proposals that overlap more than this are of one action. Those beyond the second vote on its ends.
 SAME_ACTION, AGREEING = 0.3, 0.6
 ROWS_AT_ONCE = 4096
+# Features that differ by less than this share of their length show the same.
+SLIGHTEST_CHANGE = 0.02
 
 
 class Detection(NamedTuple):
@@ -40,7 +42,21 @@ class Detector:
             Detection((round(start, 2), min(round(stop, 2), end_seconds)), score)
             for (start, stop), score in merge(spans, scores)
         )
-        return sorted(each for each in detections if each.span[0] < each.span[1])
+        return sorted(
+            each
+            for each in detections
+            if each.span[0] < each.span[1] and self._has_change(dense, each.span, first_row)
+        )
+
+    def _has_change(self, dense: Features, span: Span, first_row: int) -> bool:
+        """Nothing happens in a still and silent picture, whatever the network makes of it."""
+        start, stop = (int(row) - first_row for row in self.spec.grid.rows(span))
+        for track in dense.values():
+            around = track[max(0, start - 1) : max(0, stop + 3)]
+            rows = around.clips[around.present, 0]
+            if ((rows - rows[:1]).norm(dim=1) > SLIGHTEST_CHANGE * rows.norm(dim=1)).any():
+                return True
+        return False
 
     @torch.inference_mode()
     def _propose(
