@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-import torch
-
 from egocast.core.compute import resolve_precision
 from egocast.core.errors import EgocastError
 from egocast.pipeline.pipeline import CaptionerSpec, PipelineSpec
@@ -27,8 +25,11 @@ from egocast.storage.pretrained import Pretrained
 USUAL_RATE = 4.0
 
 
-def make_plan(job: Job, data: Data, models: Mapping[str, Pretrained], store: Store) -> Plan:
-    gpus = float(torch.cuda.is_available()) if job.gpus_per_worker is None else job.gpus_per_worker
+def make_plan(
+    job: Job, data: Data, models: Mapping[str, Pretrained], store: Store, *, has_gpu: bool = False
+) -> Plan:
+    """`has_gpu` says whether the workers have one, which the driver of a cluster may not."""
+    gpus = float(has_gpu) if job.gpus_per_worker is None else job.gpus_per_worker
     precision = resolve_precision(job.precision, on_gpu=gpus > 0)
     plan = Plan(_add_grid(_follow_checkpoints(job), data), data, models, store, precision, gpus)
     taxonomy = data.dataset.taxonomy

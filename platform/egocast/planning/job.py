@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from egocast.anticipation.settings import (
     CompactSettings,
@@ -44,6 +44,8 @@ class Job(Settings):
     """1, or a fraction to share a GPU. Unset, 1 if this machine has one."""
     precision: PrecisionSetting = "auto"
     """`auto` is bf16 on a GPU or a CPU with instructions for it, and fp32 elsewhere."""
+    checkpoint_minutes: PositiveFloat = 10
+    """Between the checkpoints of a training stage, beside those at the ends of epochs."""
     past: Literal["recognized", "labels"] = "recognized"
     """What the evaluated forecasts start from."""
 

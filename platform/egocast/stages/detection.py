@@ -58,7 +58,7 @@ class Untrimmed(NamedTuple):
     seconds: float
 
 
-@stage("detections", version=1)
+@stage("detections", version=2)
 def detect_actions(work: Work, *, finder: StoredFinder, videos: Sequence[Untrimmed]) -> None:
     def detect(finder: Finder, video: Untrimmed, report: Report) -> list[Instance]:
         found = finder(video.dense.load(), video.seconds)
@@ -77,7 +77,7 @@ def load_detections(artifact: Artifact) -> list[Instance]:
     return INSTANCES.validate_json((artifact.folder / "detections.json").read_bytes())
 
 
-@stage("detected_pasts", version=1)
+@stage("detected_pasts", version=2)
 def detect_pasts(
     work: Work,
     *,

@@ -29,25 +29,27 @@ def _forecast(
     parts: Mapping[str, Artifact],
     precision: Precision,
 ) -> None:
-    pasts, folders = queries.load(), {name: part.folder for name, part in parts.items()}
+    pasts, taxonomy, protocol = queries.load(), queries.taxonomy, queries.protocol
+
+    def load(spec: ForecasterSpec) -> Forecaster:
+        folders = {name: part.folder for name, part in parts.items()}
+        return load_forecaster(spec, folders, taxonomy, protocol, precision)
+
     work.report(Update(total=len(pasts) * len(forecasters)))
     answers: dict[str, NDArray[Any]] = {}
-    ask = partial(_ask, shape=(queries.protocol.futures, queries.protocol.length, 2))
+    ask = partial(_ask, shape=(protocol.futures, protocol.length, 2))
     for spec in forecasters:
         sizes = (own.batch_size for own in members(spec) if isinstance(own, PALMSpec))
         size, is_large = min(sizes, default=PASTS_PER_BATCH), has_large_models(spec)
         batches = [pasts[at : at + size] for at in range(0, len(pasts), size)]
-        load = partial(
-            load_forecaster, spec, folders, queries.taxonomy, queries.protocol, precision
-        )
         answered = work.executor.map(
-            load, ask, batches, work.report, "large" if is_large else "cpu"
+            partial(load, spec), ask, batches, work.report, "large" if is_large else "cpu"
         )
         forecasts = [each for batch in answered for each in batch]
         answers[spec.kind] = np.array([each.futures for each in forecasts], np.int32)
         answers["repaired"] = np.array([each.repaired for each in forecasts], np.float64)
         if shortened := sum(each.shortened for each in forecasts):
-            prompts = len(pasts) * queries.protocol.futures
+            prompts = len(pasts) * protocol.futures
             note = f"{shortened:,} of {prompts:,} prompts lost exemplars to fit the context."
             work.report(Update(note=note))
     save_file(answers, work.folder / "forecasts.safetensors")

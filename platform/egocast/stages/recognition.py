@@ -36,10 +36,9 @@ def guess_masked_actions(work: Work, *, action_lm: Artifact, heads: Heads, actio
         return model.guess_targets(windows)
 
     work.report(Update(total=sum(map(len, actions))))
-    load = partial(load_action_lm, action_lm.folder)
-    Recognitions.join(work.executor.map(load, guess, actions, work.report, "small")).save(
-        work.folder
-    )
+    load = partial(_load_action_lm, action_lm)
+    guesses = work.executor.map(load, guess, actions, work.report, "small")
+    Recognitions.join(guesses).save(work.folder)
 
 
 @stage("scores", version=1)
@@ -62,7 +61,7 @@ def score_segments(
     lengths = [video.num_segments for video in features]
     work.report(Update(total=sum(lengths)))
     videos = work.executor.map(
-        partial(load_classifier, classifier.folder, clips), score, features, work.report, "small"
+        lambda: load_classifier(classifier.folder, clips), score, features, work.report, "small"
     )
     _save(work.folder, WindowScores._fields, videos, lengths=torch.tensor(lengths))
 
@@ -90,7 +89,7 @@ def rescore_segments(
     split = [video.clone() for video in stored["scores"].split(stored["lengths"].tolist())]
     videos = list(zip(split, true_neighbours or [()] * len(split), strict=True))
     work.report(Update(total=len(stored["scores"])))
-    load = partial(load_action_lm, action_lm.folder)
+    load = partial(_load_action_lm, action_lm)
     _save(
         work.folder,
         Candidates._fields,
@@ -144,6 +143,10 @@ def recognize_out_of_fold(
 
 def load_beliefs(out_of_fold: Artifact) -> Tensor:
     return _load(out_of_fold)["beliefs"]
+
+
+def _load_action_lm(artifact: Artifact) -> ActionLM:
+    return load_action_lm(artifact.folder)
 
 
 def _windows(num_segments: int, size: int, target: int) -> Indices:
