@@ -13,9 +13,9 @@ import yaml
 from rich.console import Console
 
 from egocast.api.progress import NAME_WIDTH, progress_bar
+from egocast.api.reporting import write_run_report
 from egocast.api.results import RunResult
 from egocast.core.progress import Report, StageResult, Update, ignore
-from egocast.evaluation.report import write_report
 from egocast.planning.plan import Plan
 from egocast.runtime.cluster import available_cores
 from egocast.runtime.executor import RayExecutor
@@ -44,7 +44,7 @@ def execute(
         run.log_settings(job.flat())
         stages = [_run_stage(stage, executor, run, console, tags) for stage in plan.stages]
         metrics = _metrics(plan)
-        outputs = _hand_over(plan, run, metrics)
+        outputs = _hand_over(plan, run, stages, metrics)
         return RunResult(run.id, metrics, outputs, stages, _register(plan, run))
 
 
@@ -128,7 +128,9 @@ def _metrics(plan: Plan) -> dict[str, float]:
     return dict(json.loads((plan["evaluation"].folder / "metrics.json").read_text()))
 
 
-def _hand_over(plan: Plan, run: Run, metrics: dict[str, float]) -> dict[str, Path]:
+def _hand_over(
+    plan: Plan, run: Run, stages: Sequence[StageResult], metrics: dict[str, float]
+) -> dict[str, Path]:
     """Give the user copies of the results, so that editing one cannot spoil a later run."""
     job, folder = plan.job, run_folder(plan.store, run.id)
     shutil.copytree(plan["evaluation" if "evaluation" in plan else "listing"].folder, folder)
@@ -136,7 +138,7 @@ def _hand_over(plan: Plan, run: Run, metrics: dict[str, float]) -> dict[str, Pat
     (folder / "job.yaml").write_text(settings, encoding="utf-8")
     identities = {stage.name: stage.identity for stage in plan.stages}
     (folder / "artifacts.json").write_text(json.dumps(identities, indent=2))
-    write_report(folder / "report.html", name=job.name, metrics=metrics, settings=job.flat())
+    write_run_report(folder / "report.html", plan, stages, metrics)
     run.log_metrics(metrics)
     run.log_files(folder)
     return {path.stem: path for path in sorted(folder.iterdir())}

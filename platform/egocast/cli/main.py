@@ -1,60 +1,44 @@
 """The `egocast` command."""
 
-import dataclasses
 import io
-import json
 import os
 import signal
 import sys
-from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import typer
 
 import egocast
-from egocast.cli import display
+from egocast.cli import comparing, display, fetching, scoring, starting  # noqa: F401
+from egocast.cli.common import (
+    AsJSON,
+    Inline,
+    JobArgument,
+    Overrides,
+    PipelineArgument,
+    ServedArgument,
+    answer,
+    app,
+    print_json,
+)
 from egocast.core.errors import Problems
 
-Result = TypeVar("Result")
 BYTES_PER_PIECE = 2**16
-
-PipelineArgument = Annotated[
-    str, typer.Argument(metavar="NAME", help="A registered pipeline: NAME or NAME:VERSION.")
-]
-ServedArgument = Annotated[str, typer.Argument(metavar="NAME", help="A deployed pipeline.")]
-JobArgument = Annotated[
-    str, typer.Argument(metavar="JOB", help="A YAML file, or the name of a shipped job.")
-]
-Overrides = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="[KEY=VALUE]...", help="Settings, such as dataset.path=FOLDER."),
-]
-Inline = Annotated[bool, typer.Option("--inline", help="Run in this process instead of on Ray.")]
-AsJSON = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-
-app = typer.Typer(
-    help="Learn from first-person video what the wearer did, and what they will do next.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
 
 
 @app.command()
 def demo(*, inline: Inline = False, as_json: AsJSON = False) -> None:
     """Train on a small synthetic dataset, then predict."""
-    _answer(lambda: egocast.demo(inline=inline), display.show_demo, as_json=as_json)
+    answer(lambda: egocast.demo(inline=inline), display.show_demo, as_json=as_json)
 
 
 @app.command()
 def check(job: JobArgument, overrides: Overrides = None, *, as_json: AsJSON = False) -> None:
     """Check a job and print its plan, running nothing."""
-    _answer(lambda: egocast.check(job, overrides or ()), display.show_check, as_json=as_json)
+    answer(lambda: egocast.check(job, overrides or ()), display.show_check, as_json=as_json)
 
 
 @app.command()
@@ -66,7 +50,7 @@ def run(
     as_json: AsJSON = False,
 ) -> None:
     """Run a job, reusing the stages that have been run before."""
-    _answer(
+    answer(
         lambda: egocast.run(job, overrides or (), inline=inline), display.show_run, as_json=as_json
     )
 
@@ -84,7 +68,7 @@ def sweep(
 
     sweep.KEY=VALUE changes the sweep itself, and vary.KEY=A,B what it tries.
     """
-    _answer(lambda: egocast.sweep(space, overrides or ()), display.show_sweep, as_json=as_json)
+    answer(lambda: egocast.sweep(space, overrides or ()), display.show_sweep, as_json=as_json)
 
 
 @app.command()
@@ -110,15 +94,13 @@ def predict(
     files: dict[str, Any] = {"output": output or (), "overwrite": overwrite}
     if not video.is_dir():
         work = partial(egocast.predict, name, video, segments, **files)
-        _answer(work, display.show_prediction, as_json=as_json)
+        answer(work, display.show_prediction, as_json=as_json)
         return
     work_on_all = partial(
         egocast.predict_folder, name, video, segments, workers=workers, inline=inline, **files
     )
     problems = Problems()
-    problems.messages += _answer(
-        work_on_all, display.show_folder, as_json=as_json
-    ).failures.values()
+    problems.messages += answer(work_on_all, display.show_folder, as_json=as_json).failures.values()
     problems.raise_if_any()
 
 
@@ -132,7 +114,7 @@ def stream(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line an action.")] = False,
 ) -> None:
     """Follow a video as it arrives, and print each action once it has ended."""
-    show = _print_json if as_json else display.show_live_action
+    show = print_json if as_json else display.show_live_action
     with egocast.stream(name) as live:
         while piece := os.read(source.fileno(), BYTES_PER_PIECE):
             for ended in live.feed(piece):
@@ -157,11 +139,11 @@ def deploy(
     as_json: AsJSON = False,
 ) -> None:
     """Serve a pipeline over HTTP, or change the version that is being served."""
-    answer = sys.stdout
+    stdout = sys.stdout
 
     def show(deployed: Any) -> None:
-        with redirect_stdout(answer):
-            (_print_json if as_json else display.show_deployment)(deployed)
+        with redirect_stdout(stdout):
+            (print_json if as_json else display.show_deployment)(deployed)
 
     with redirect_stdout(sys.stderr):  # Ray prints its own warnings.
         egocast.deploy(name, overrides or (), metric=metric, host=host, port=port, ready=show)
@@ -170,13 +152,13 @@ def deploy(
 @app.command()
 def status(name: ServedArgument, *, as_json: AsJSON = False) -> None:
     """Show what a deployment serves."""
-    _answer(lambda: egocast.status(name), display.show_status, as_json=as_json)
+    answer(lambda: egocast.status(name), display.show_status, as_json=as_json)
 
 
 @app.command()
 def rollback(name: ServedArgument, *, as_json: AsJSON = False) -> None:
     """Return a deployment to the version that it served before."""
-    _answer(lambda: egocast.rollback(name), display.show_status, as_json=as_json)
+    answer(lambda: egocast.rollback(name), display.show_status, as_json=as_json)
 
 
 @app.command()
@@ -202,7 +184,7 @@ def export(
     as_json: AsJSON = False,
 ) -> None:
     """Write a challenge submission with a finished run's models."""
-    _answer(
+    answer(
         lambda: egocast.export(
             run,
             overrides or (),
@@ -225,17 +207,6 @@ def ui(
 ) -> None:
     """Open MLflow."""
     egocast.ui(port=port, browser=browser)
-
-
-def _answer(work: Callable[[], Result], show: Callable[[Result], None], *, as_json: bool) -> Result:
-    with redirect_stdout(sys.stderr):  # Whatever a library prints is not the answer.
-        result = work()
-    (_print_json if as_json else show)(result)
-    return result
-
-
-def _print_json(result: Any) -> None:
-    print(json.dumps(dataclasses.asdict(result), default=str), flush=True)
 
 
 def main() -> None:

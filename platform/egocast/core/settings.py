@@ -1,19 +1,16 @@
 """The base of every group of settings."""
 
-import os
-from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from egocast.core.locations import LocationSetting
+
+AbsolutePath = LocationSetting
 Precision = Literal["fp32", "bf16"]
 PrecisionSetting = Literal["auto", "fp32", "bf16"]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Dropout = Annotated[float, Field(ge=0, lt=1)]
-# Workers run in another directory than the user does.
-AbsolutePath = Annotated[
-    Path, AfterValidator(lambda path: Path(os.path.expanduser(path)).absolute())
-]
 CommaSeparated = BeforeValidator(
     lambda value: value.split(",") if isinstance(value, str) else value
 )

@@ -1,0 +1,46 @@
+"""The application that commands are added to, and the arguments that they share."""
+
+import dataclasses
+import json
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+Result = TypeVar("Result")
+
+PipelineArgument = Annotated[
+    str, typer.Argument(metavar="NAME", help="A registered pipeline: NAME or NAME:VERSION.")
+]
+ServedArgument = Annotated[str, typer.Argument(metavar="NAME", help="A deployed pipeline.")]
+JobArgument = Annotated[
+    str, typer.Argument(metavar="JOB", help="A YAML file, or the name of a shipped job.")
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[KEY=VALUE]...", help="Settings, such as dataset.path=FOLDER."),
+]
+Inline = Annotated[bool, typer.Option("--inline", help="Run in this process instead of on Ray.")]
+AsJSON = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+app = typer.Typer(
+    help="Learn from first-person video what the wearer did, and what they will do next.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def answer(work: Callable[[], Result], show: Callable[[Result], None], *, as_json: bool) -> Result:
+    with redirect_stdout(sys.stderr):  # Whatever a library prints is not the answer.
+        result = work()
+    (print_json if as_json else show)(result)
+    return result
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(dataclasses.asdict(result), default=str), flush=True)

@@ -1,0 +1,1 @@
+"""Downloading a job's models beforehand."""

@@ -1,0 +1,1 @@
+"""Scoring predictions made elsewhere, and registered pipelines."""
