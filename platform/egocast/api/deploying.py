@@ -20,14 +20,13 @@ from egocast.api.progress import status_console
 from egocast.core.errors import EgocastError, Problems, did_you_mean
 from egocast.planning.job_files import Overrides, parse_overrides
 from egocast.runtime import cluster
-from egocast.runtime.registry import Choice, choose_version, registered_pipeline
+from egocast.runtime.registry import Choice, choose_version, registered_artifact
 from egocast.runtime.tracking import Tracker
 from egocast.runtime.ui import require_free_port
 from egocast.serving.guard import digest, is_loopback
 from egocast.serving.record import Record, deployment_folder, recorded
 from egocast.serving.settings import USUAL_HOST, USUAL_PORT, ServingSettings
 from egocast.storage.artifacts import Store
-from egocast.storage.identity import file_digest
 
 if TYPE_CHECKING:
     from egocast.serving.deployment import Status
@@ -185,7 +184,10 @@ def _start(
     is_local = is_loopback(deployment.listen(host, port))
     made = None if _given_digest() or is_local else secrets.token_urlsafe(24)
     secret = digest(made) if made else _given_digest()
-    uploads, folder = deployment_folder(store, choice.name) / "uploads", _unpacked(store, choice)
+    uploads, folder = (
+        deployment_folder(store, choice.name) / "uploads",
+        registered_artifact(store, choice.reference).folder,
+    )
     try:
         with deployment.loaded(choice.name, choice.number, (), folder, settings, secret) as version:
             deployment.open_gateway(version, uploads)
@@ -209,7 +211,12 @@ def _take_over(
     from egocast.serving import deployment
 
     with deployment.loaded(
-        choice.name, choice.number, earlier, _unpacked(store, choice), settings, secret
+        choice.name,
+        choice.number,
+        earlier,
+        registered_artifact(store, choice.reference).folder,
+        settings,
+        secret,
     ) as version:
         deployment.switch(version)
     return version
@@ -224,19 +231,6 @@ def _require_same(live: "Version", choice: Choice, wanted: tuple[str | None, int
             f"{live} is being served at {deployment.url(*address)}; "
             f"`egocast stop {shlex.quote(live.name)}` first."
         )
-
-
-def _unpacked(store: Store, choice: Choice) -> Path:
-    """Return the pipeline's folder in the store, where every replica can read it."""
-    with registered_pipeline(Tracker.open(store), choice.reference) as source:
-        files = sorted(path for path in source.rglob("*") if path.is_file())
-        artifact = store.artifact(
-            "deployed", [(each.relative_to(source), file_digest(each)) for each in files]
-        )
-        if not artifact.exists:
-            with artifact.write() as folder:
-                shutil.copytree(source, folder, dirs_exist_ok=True)
-    return artifact.folder
 
 
 def _describe(token: str | None, *, is_in_foreground: bool) -> Deployment:

@@ -14,7 +14,7 @@ from egocast.core.progress import Report, Update, ignore
 from egocast.datasets.videos import VideoFolder, video_name
 from egocast.pipeline.footage import read_footage
 from egocast.pipeline.prediction import Prediction
-from egocast.storage.artifacts import Store
+from egocast.storage.artifacts import Artifact, Store
 
 if TYPE_CHECKING:
     from egocast.pipeline.pipeline import Pipeline
@@ -53,8 +53,8 @@ def predict(
     files = _plan_files(output, [video_name(path.name)], overwrite=overwrite)
     footage = read_footage(path, Path(segments) if segments else None)
     console = status_console(quiet=quiet)
-    with progress_bar(console, "predict") as report, _registered(name) as folder:
-        pipeline = _load(folder)
+    with progress_bar(console, "predict") as report:
+        pipeline = _load(_registered(name))
         if "audio" in pipeline.spec.encoders and not footage.info.has_sound:
             console.print(f"{path.name} has no sound, so audio is masked.")
         prediction = pipeline.predict(footage, report, detect=not segments)
@@ -85,9 +85,9 @@ def predict_folder(
     from egocast.api.execution import shared_executor  # Slow to import, so mistakes come first.
 
     answer = partial(_predict_one, segments=Path(segments).absolute() if segments else None)
+    trained = _registered(name)
     with (
         progress_bar(status_console(quiet=quiet), "predict") as report,
-        _registered(name) as trained,
         shared_executor(workers, inline=inline) as executor,
     ):
         _load(trained).require_models(detect=not segments)
@@ -107,24 +107,20 @@ def stream(name: str) -> Iterator["Stream"]:
     """Open a stream on a pipeline. `feed` it pieces of video and then `close` it."""
     from egocast.pipeline.stream import Stream
 
-    with _registered(name) as folder, Stream(_load(folder)) as opened:
+    with Stream(_load(_registered(name))) as opened:
         yield opened
 
 
-@contextmanager
-def _registered(name: str) -> Iterator[Path]:
-    # These are slow to import, so mistakes come first.
-    from egocast.runtime.registry import registered_pipeline
-    from egocast.runtime.tracking import Tracker
+def _registered(name: str) -> Artifact:
+    from egocast.runtime.registry import registered_artifact  # Slow, so mistakes come first.
 
-    with registered_pipeline(Tracker.open(Store.from_environment()), name) as folder:
-        yield folder
+    return registered_artifact(Store.from_environment(), name)
 
 
-def _load(folder: Path) -> "Pipeline":
+def _load(trained: Artifact) -> "Pipeline":
     from egocast.pipeline.pipeline import Pipeline
 
-    return Pipeline(folder)
+    return Pipeline(trained.folder)
 
 
 def _predict_one(

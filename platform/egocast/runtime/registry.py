@@ -4,8 +4,7 @@ import importlib.metadata
 import re
 import tempfile
 import unicodedata
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from mlflow.entities.model_registry import ModelVersion
 from egocast.core.errors import EgocastError, did_you_mean
 from egocast.evaluation.tables import is_minimized
 from egocast.runtime.tracking import Run, Tracker
+from egocast.storage.artifacts import Artifact, Store
 
 MODEL_FOLDER = "model"
 # A run's tag for its NAME:VERSION, and a version's for the data and the protocol of its scores.
@@ -85,15 +85,24 @@ def choose_version(tracker: Tracker, reference: str, metric: str | None) -> Choi
     return Choice(name, best, reason)
 
 
-@contextmanager
-def registered_pipeline(tracker: Tracker, reference: str) -> Iterator[Path]:
-    """Yield the folder of the version that is named, or else of the newest."""
+def registered_artifact(store: Store, reference: str) -> Artifact:
+    """Return the pipeline of the version that is named, or else of the newest, for any node."""
+    tracker = Tracker.open(store)
     _, versions, wanted = _resolve(tracker, reference)
-    with tempfile.TemporaryDirectory() as scratch:
-        model = mlflow.artifacts.download_artifacts(
-            versions[wanted or max(versions)].source, dst_path=scratch, tracking_uri=tracker.uri
-        )
-        yield next(Path(model, "data").iterdir())
+    source = versions[wanted or max(versions)].source
+    artifact = _unpacked(store, source)
+    if not artifact.exists:
+        with artifact.write() as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:
+            model = mlflow.artifacts.download_artifacts(
+                source, dst_path=scratch, tracking_uri=tracker.uri
+            )
+            for part in list(Path(model).glob("data/*/*")):
+                part.rename(folder / part.name)
+    return artifact
+
+
+def _unpacked(store: Store, source: str) -> Artifact:
+    return store.artifact("registered", source)
 
 
 def _resolve(tracker: Tracker, reference: str) -> tuple[str, dict[int, ModelVersion], int | None]:

@@ -1,37 +1,63 @@
 """The store: each artifact is written once and found again by its identity."""
 
-import json
 import os
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from uuid import uuid4
 
-from egocast.core.errors import EgocastError
-from egocast.storage.identity import file_digest, identify
+from pydantic import BaseModel
 
-MANIFEST_FORMAT = 1
+from egocast.core.errors import EgocastError
+from egocast.core.locations import Location, locate
+from egocast.storage.cache import local_folder
+from egocast.storage.files import cache_folder, file_names, filling, remove, write_whole
+from egocast.storage.identity import file_digest, identify, object_digest
+
+MANIFEST, MANIFEST_FORMAT = "manifest.json", 1
+
+
+class Manifest(BaseModel):
+    format: int = MANIFEST_FORMAT
+    folder: str = ""
+    files: list[str] = []
 
 
 class Artifact:
     """A folder of files that may not have been made yet."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Location) -> None:
         self.root = root
         self.identity = root.name
+        self._known: Manifest | None = None
 
     @property
     def exists(self) -> bool:
-        return self._manifest.exists()
+        try:
+            return bool(self.manifest)
+        except FileNotFoundError:
+            return False
+
+    @property
+    def manifest(self) -> Manifest:
+        """It never changes, so S3 is asked for it once."""
+        if self._known is None or isinstance(self.root, Path):
+            found = Manifest.model_validate_json((self.root / MANIFEST).read_bytes())
+            require_format(found.format, MANIFEST_FORMAT, self.root)
+            self._known = found
+        return self._known
+
+    @property
+    def location(self) -> Location:
+        """Where the published files are."""
+        return self.root / self.manifest.folder
 
     @property
     def folder(self) -> Path:
-        """Where the published files are."""
-        manifest = json.loads(self._manifest.read_text())
-        require_format(manifest["format"], MANIFEST_FORMAT, self.root)
-        return self.root / str(manifest["folder"])
+        """The published files on this node, which means nothing to another."""
+        place = self.location
+        return place if isinstance(place, Path) else local_folder(place, self.manifest.files)
 
     @contextmanager
     def write(self) -> Iterator[Path]:
@@ -40,55 +66,54 @@ class Artifact:
         Of two writers the first to finish wins, and the other's files are dropped.
         """
         draft = self.root / uuid4().hex
-        draft.mkdir(parents=True)
-        manifest = draft.with_suffix(".json")
         try:
-            yield draft
-            manifest.write_text(json.dumps({"format": MANIFEST_FORMAT, "folder": draft.name}))
-            # Unlike a rename, a link never replaces what is there.
-            try:
-                os.link(manifest, self._manifest)
-            except FileExistsError:
-                pass
-            except OSError as error:
-                raise EgocastError(
-                    f"Cannot publish {self.root} ({error.strerror}); "
-                    "set EGOCAST_HOME to a file system with room and with hard links."
-                ) from error
-        finally:
-            manifest.unlink(missing_ok=True)
-            if not self.exists or self.folder != draft:
-                shutil.rmtree(draft, ignore_errors=True)
-
-    @property
-    def _manifest(self) -> Path:
-        return self.root / "manifest.json"
+            with filling(draft) as folder:
+                yield folder
+                manifest = Manifest(folder=draft.name, files=file_names(folder))
+        except BaseException:
+            if isinstance(draft, Path):  # S3 may be what failed; `egocast store` finds those.
+                remove(draft)
+            raise
+        with suppress(FileExistsError):
+            write_whole(self.root / MANIFEST, manifest.model_dump_json().encode(), replace=False)
+        if self.manifest.folder != draft.name:
+            remove(draft)
 
 
 @dataclass(frozen=True)
 class Store:
-    home: Path
+    home: Location
+    _digests: dict[Location, str] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def from_environment(cls) -> "Store":
-        home = os.environ.get("EGOCAST_HOME") or "~/.egocast"
-        if "://" in home:
-            raise EgocastError(f"EGOCAST_HOME is {home}; use a folder.")
-        store = cls(Path(home).expanduser().absolute())
         try:
-            store.home.mkdir(parents=True, exist_ok=True)
+            store = cls(locate(os.environ.get("EGOCAST_HOME") or "~/.egocast"))
+            store.local.mkdir(parents=True, exist_ok=True)
+        except ValueError as error:
+            raise EgocastError(f"EGOCAST_HOME cannot be used: {error}.") from None
         except OSError as error:
             raise EgocastError(
-                f"Cannot use {store.home} to keep results ({error.strerror}); "
-                "set EGOCAST_HOME to a folder that you can write."
+                f"Cannot use {error.filename} to keep results ({error.strerror}); "
+                "set EGOCAST_HOME, or for S3 EGOCAST_CACHE, to a folder that you can write."
             ) from error
         return store
+
+    @property
+    def local(self) -> Path:
+        """A folder for locks and whatever else concerns this machine alone."""
+        home = self.home
+        return home if isinstance(home, Path) else cache_folder("homes") / identify(str(home))
 
     def artifact(self, kind: str, *identity: object) -> Artifact:
         return Artifact(self.home / "artifacts" / kind / identify(*identity))
 
-    def digest(self, path: Path) -> str:
+    def digest(self, path: Location) -> str:
         """Hash a file's content, reading it only if it has been touched since the last time."""
+        if not isinstance(path, Path):
+            if path not in self._digests:
+                self._digests[path] = object_digest(path)
+            return self._digests[path]
         if path.is_dir():  # Frames, too many to read: their sizes and times stand for them.
             with os.scandir(path) as entries:
                 files = [
@@ -98,14 +123,13 @@ class Store:
         stat = path.stat()
         # A program can put the modification time back, but not the change time.
         touched = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        memo = self.artifact("digests", path.resolve(), touched)
-        if not memo.exists:
-            with memo.write() as folder:
-                (folder / "sha256").write_text(file_digest(path))
-        return (memo.folder / "sha256").read_text()
+        memo = self.local / "digests" / identify(path.resolve(), touched)
+        if not memo.exists():
+            write_whole(memo, file_digest(path).encode())
+        return memo.read_text()
 
 
-def require_format(found: int, supported: int, source: Path) -> None:
+def require_format(found: int, supported: int, source: Location) -> None:
     if found > supported:
         raise EgocastError(
             f"{source} has format {found}, but this egocast reads up to {supported}; upgrade it."
