@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from egocast.core.settings import AbsolutePath, CommaSeparated, Settings
+from egocast.core.locations import LocationSetting
+from egocast.core.settings import CommaSeparated, Settings
 
 
 class CaptionSettings(Settings):
@@ -17,7 +18,7 @@ class CaptionSettings(Settings):
     frames: PositiveInt = 1
     """Frames that it sees of each segment. One is the middle frame."""
     max_tokens: PositiveInt = 20
-    path: AbsolutePath | None = None
+    path: LocationSetting | None = None
     """A table of `video,start,stop,caption` to use instead of the model."""
 
 
@@ -36,7 +37,7 @@ class FeatureSettings(Settings):
     """Frames per clip, for a video backbone that takes any number. Unset, its own."""
     frame_size: Annotated[tuple[PositiveInt, PositiveInt] | None, CommaSeparated] = None
     """Height and width that whole frames are scaled to. Unset, the backbone's own size."""
-    path: AbsolutePath | None = None
+    path: LocationSetting | None = None
     """A folder of features to use instead of videos: HDF5 files, or an array per video."""
     window: PositiveInt | None = None
     """For an array per video: the frames that each row covers."""

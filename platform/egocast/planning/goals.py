@@ -18,8 +18,9 @@ from egocast.planning.recognition import (
     plan_recognizer,
 )
 from egocast.recognition.checkpoints import Checkpoint
-from egocast.stages.results import assemble_pipeline, evaluate, list_features
+from egocast.stages.results import assemble_pipeline, list_features
 from egocast.storage.artifacts import Store
+from egocast.storage.cache import local_file
 from egocast.storage.pretrained import Pretrained
 
 USUAL_RATE = 4.0
@@ -32,7 +33,6 @@ def make_plan(
     gpus = float(has_gpu) if job.gpus_per_worker is None else job.gpus_per_worker
     precision = resolve_precision(job.precision, on_gpu=gpus > 0)
     plan = Plan(_add_grid(_follow_checkpoints(job), data), data, models, store, precision, gpus)
-    taxonomy = data.dataset.taxonomy
     if job.goal != "extract" and not all(recording.actions for recording in data.evaluated):
         plan.notes.append("The evaluated split has no labels, so it is predicted but not scored.")
     match job.goal:
@@ -41,10 +41,10 @@ def make_plan(
             rows = [(recording.name, recording.spans) for recording in data.recordings]
             plan.add(list_features(store, rows, features.train + features.evaluated))
         case "action-lm":
-            plan.add(evaluate(store, taxonomy, plan_language_model_test(plan)))
+            plan.add_evaluation(plan_language_model_test(plan))
         case "mtcn":
             recognizer = plan_recognizer(plan, plan_features(plan))
-            plan.add(evaluate(store, taxonomy, plan_recognition_test(plan, recognizer)))
+            plan.add_evaluation(plan_recognition_test(plan, recognizer))
         case "forecast" | "future-verbs":
             _plan_forecast(plan)
         case "pipeline":
@@ -61,7 +61,7 @@ def _plan_forecast(plan: Plan) -> None:
     forecast_test = plan_forecast_test(plan, recognizer, forecaster, captions)
     if forecast_test is None:
         raise EgocastError(f"There is nothing to forecast: {_too_short(plan.job)}.")
-    plan.add(evaluate(plan.store, plan.data.dataset.taxonomy, recognition_test, forecast_test))
+    plan.add_evaluation(recognition_test, forecast_test)
 
 
 def _plan_pipeline(plan: Plan) -> None:
@@ -79,7 +79,7 @@ def _plan_pipeline(plan: Plan) -> None:
     forecast_test = plan_forecast_test(plan, recognizer, forecaster, captions, finder)
     if forecast_test is None:
         plan.notes.append(f"Forecasts are not scored: {_too_short(job)}.")
-    plan.add(evaluate(plan.store, taxonomy, recognition_test, forecast_test, detection_test))
+    plan.add_evaluation(recognition_test, forecast_test, detection_test)
 
     if not recognizer.features.encoders:
         plan.notes.append(
@@ -128,9 +128,9 @@ def _follow_checkpoints(job: Job) -> Job:
     """Take each model's sizes from its checkpoint, so that the run records what really ran."""
     mtcn, action_lm, recognizer = job.mtcn, job.action_lm, job.recognizer
     if mtcn.checkpoint:
-        mtcn = Checkpoint(mtcn.checkpoint).mtcn_settings(mtcn)
+        mtcn = Checkpoint(local_file(mtcn.checkpoint)).mtcn_settings(mtcn)
         if mtcn.summary == "verb_noun" and "clips" not in recognizer.model_fields_set:
             recognizer = recognizer.model_copy(update={"clips": "together"})  # As its authors do.
     if action_lm.checkpoint:
-        action_lm = Checkpoint(action_lm.checkpoint).action_lm_settings(action_lm)
+        action_lm = Checkpoint(local_file(action_lm.checkpoint)).action_lm_settings(action_lm)
     return job.model_copy(update={"mtcn": mtcn, "action_lm": action_lm, "recognizer": recognizer})

@@ -10,6 +10,15 @@ from egocast.storage.pretrained import Pretrained, pin
 def pin_models(job: Job, data: Data, store: Store, problems: Problems) -> dict[str, Pretrained]:
     """Return each model that the job needs, under the setting that names it."""
     has_sound = any(data.has_sound[: None if job.goal == "extract" else len(data.train)])
+    models = {}
+    for key, name in needed_models(job, has_sound=has_sound).items():
+        with problems.collect():
+            models[key] = pin(key, name, store)
+    return models
+
+
+def needed_models(job: Job, *, has_sound: bool) -> dict[str, str]:
+    """Return the name or folder of each pretrained model, under its setting."""
     extracts = job.needs_features and job.features.path is None
     needed = {
         "features.video_model": extracts and job.modalities != "audio",
@@ -21,9 +30,5 @@ def pin_models(job: Job, data: Data, store: Store, problems: Problems) -> dict[s
         "exemplars.model": job.needs_text,
         "llm.model": job.needs_text and "palm" in job.forecaster.kinds and job.llm.url is None,
     }
-    models, settings = {}, job.flat()
-    for key, is_needed in needed.items():
-        if is_needed and settings[key] is not None:
-            with problems.collect():
-                models[key] = pin(key, str(settings[key]), store)
-    return models
+    settings = job.flat()
+    return {key: str(settings[key]) for key in needed if needed[key] and settings[key] is not None}

@@ -8,6 +8,7 @@ from egocast.core.actions import Recording
 from egocast.core.settings import Precision
 from egocast.planning.data import Data
 from egocast.planning.job import Job
+from egocast.stages.results import DetectionTest, ForecastTest, RecognitionTest, evaluate
 from egocast.stages.stage import Stage
 from egocast.storage.artifacts import Artifact, Store
 from egocast.storage.identity import identify
@@ -25,12 +26,25 @@ class Plan:
     stages: list[Stage] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What the user should know before the job runs."""
+    recognition_test: RecognitionTest | None = None
+    forecast_test: ForecastTest | None = None
+    detection_test: DetectionTest | None = None
 
     def add(self, stage: Stage) -> Artifact:
         """A stage that several others need is added once."""
         if stage.name not in self:
             self.stages.append(stage)
         return stage.artifact
+
+    def add_evaluation(
+        self,
+        recognition: RecognitionTest | None,
+        forecast: ForecastTest | None = None,
+        detection: DetectionTest | None = None,
+    ) -> None:
+        self.recognition_test, self.forecast_test = recognition, forecast
+        self.detection_test = detection
+        self.add(evaluate(self.store, self.data.dataset.taxonomy, recognition, forecast, detection))
 
     def __contains__(self, name: str) -> bool:
         return any(stage.name == name for stage in self.stages)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from pathlib import Path
 from typing import Any
 
 from egocast.core.actions import Labels
 from egocast.core.errors import EgocastError
+from egocast.core.locations import Location
 from egocast.evaluation.outputs import Place
 from egocast.planning.features import PlannedFeatures
 from egocast.planning.plan import Plan
@@ -21,6 +21,7 @@ from egocast.stages.pasts import StoredRecognizer
 from egocast.stages.results import RecognitionTest
 from egocast.stages.stage import Stage
 from egocast.storage.artifacts import Artifact
+from egocast.storage.cache import local_file
 
 
 @dataclass(frozen=True)
@@ -167,7 +168,7 @@ def _train_classifier(plan: Plan, features: Sequence[StoredFeatures], actions: L
             )
 
 
-def _import_mtcn(plan: Plan, checkpoint: Path, features: PlannedFeatures) -> Stage:
+def _import_mtcn(plan: Plan, checkpoint: Location, features: PlannedFeatures) -> Stage:
     if not features.imported_widths:
         raise EgocastError(
             "mtcn.checkpoint needs the features that it was trained on; set features.path."
@@ -175,7 +176,7 @@ def _import_mtcn(plan: Plan, checkpoint: Path, features: PlannedFeatures) -> Sta
     spec = MTCNSpec(
         settings=plan.job.mtcn, heads=_heads(plan), feature_widths=features.imported_widths
     )
-    Checkpoint(checkpoint).mtcn(spec)  # One that does not fit is refused before any work.
+    Checkpoint(local_file(checkpoint)).mtcn(spec)  # One that does not fit is refused at once.
     return recognizers.import_mtcn(plan.store, spec=spec, digest=plan.store.digest(checkpoint))
 
 
@@ -185,7 +186,7 @@ def _plan_action_lm(plan: Plan) -> Artifact:
         settings=job.action_lm, heads=_heads(plan), window=job.mtcn.window, target=job.mtcn.target
     )
     if checkpoint := job.action_lm.checkpoint:
-        Checkpoint(checkpoint).action_lm(spec)
+        Checkpoint(local_file(checkpoint)).action_lm(spec)
         return plan.add(
             recognizers.import_action_lm(store, spec=spec, digest=store.digest(checkpoint))
         )

@@ -4,7 +4,8 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from egocast.core.settings import AbsolutePath, Dropout, Fraction, Precision, Settings
+from egocast.core.locations import LocationSetting
+from egocast.core.settings import Dropout, Fraction, Precision, Settings
 from egocast.training.recipe import Recipe
 
 Clips = Literal["pooled", "together", "averaged"]
@@ -33,7 +34,7 @@ class TransformerSettings(Recipe):
 
 
 class ImportableSettings(TransformerSettings):
-    checkpoint: AbsolutePath | None = None
+    checkpoint: LocationSetting | None = None
     """A checkpoint in the format of MTCN's authors, to use instead of training."""
 
     def precision(self, wanted: Precision) -> Precision:

@@ -17,6 +17,7 @@ from egocast.recognition.settings import MTCNSettings, RetrievalSettings, Voting
 from egocast.recognition.voting import VotingObjective
 from egocast.stages.features import StoredFeatures
 from egocast.stages.stage import Work, stage
+from egocast.storage.cache import local_file
 from egocast.storage.pretrained import Pretrained
 from egocast.storage.weights import save_network
 
@@ -92,10 +93,12 @@ def train_action_lm(
 def import_mtcn(work: Work, *, spec: MTCNSpec, digest: str) -> None:
     """Convert the checkpoint that the settings name, and whose content has this digest."""
     assert spec.settings.checkpoint
-    save_network(Checkpoint(spec.settings.checkpoint).mtcn(spec), spec, work.folder)
+    checkpoint = Checkpoint(local_file(spec.settings.checkpoint))
+    save_network(checkpoint.mtcn(spec), spec, work.folder)
 
 
 @stage("action_lm", version=1)
 def import_action_lm(work: Work, *, spec: ActionLMSpec, digest: str) -> None:
     assert spec.settings.checkpoint
-    save_network(Checkpoint(spec.settings.checkpoint).action_lm(spec), spec, work.folder)
+    checkpoint = Checkpoint(local_file(spec.settings.checkpoint))
+    save_network(checkpoint.action_lm(spec), spec, work.folder)

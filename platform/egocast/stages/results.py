@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -96,13 +97,13 @@ def list_features(
     work: Work, recordings: Sequence[tuple[str, Sequence[Span]]], features: Sequence[StoredFeatures]
 ) -> None:
     """Say which file holds the features of which segments, as paths within the store's home."""
-    home = work.folder.parents[3]
+
+    def file(track: Artifact) -> str:
+        return Track.file(Path(*track.location.parts[-4:])).as_posix()
+
     listing = [
         {"name": name, "segments": spans}
-        | {
-            modality: Track.file(track.folder).relative_to(home).as_posix()
-            for modality, track in stored.tracks.items()
-        }
+        | {modality: file(track) for modality, track in stored.tracks.items()}
         for (name, spans), stored in zip(recordings, features, strict=True)
     ]
     (work.folder / "features.json").write_text(json.dumps(listing))
