@@ -94,7 +94,8 @@ def test_an_unclosed_quote_does_not_swallow_the_rows_after_it(tmp_path, ending):
 
 def test_a_point_among_decimal_commas_is_not_guessed_at(tmp_path):
     with pytest.raises(
-        EgocastError, match=r"'1\.100', which can be read two ways; write 1,100 or 1100"
+        EgocastError,
+        match=r"'1\.100', which can be read two ways; write 1\.1000 if .* or else 1100",
     ):
         read(tmp_path, SAVED_AS["semicolons and decimal commas"] + "b;1.100;1.200;wash;007;val")
 
@@ -128,7 +129,8 @@ def test_utf8_labels_in_any_script_survive(tmp_path_factory, label):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [(b"", "is empty"), (b"PK\x03\x04\x14\x00\x08\xe9", "save it as CSV")]
+    ("content", "message"),
+    [(b"", "is empty"), (b"PK\x03\x04\x14\x00\x08\xe9", "save it as .xlsx or as CSV")],
 )
 def test_an_empty_file_or_a_workbook_is_named(tmp_path, content, message):
     with pytest.raises(EgocastError, match=message):

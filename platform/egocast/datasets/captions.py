@@ -2,10 +2,10 @@
 
 from bisect import bisect
 from collections.abc import Sequence
-from pathlib import Path
 
 from egocast.core.actions import Recording
 from egocast.core.errors import Problems, some
+from egocast.core.locations import Location
 from egocast.datasets.sheets import read_rows
 from egocast.datasets.times import read_span
 from egocast.datasets.videos import video_name
@@ -16,7 +16,7 @@ SAME_STOP_SECONDS = 0.51
 
 
 def read_captions(
-    path: Path, recordings: Sequence[Recording], problems: Problems
+    path: Location, recordings: Sequence[Recording], problems: Problems
 ) -> list[tuple[str, ...]]:
     """Return the caption of each segment of each recording."""
     videos: dict[str, list[tuple[float, float, str]]] = {}

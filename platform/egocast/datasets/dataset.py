@@ -1,13 +1,14 @@
 """What every reader returns, and the settings that choose a reader."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from egocast.core.actions import Action, Recording, Segment, Taxonomy
-from egocast.core.settings import AbsolutePath, CommaSeparated, Settings
+from egocast.core.locations import LocationSetting
+from egocast.core.settings import CommaSeparated, Settings
 
 Split = Literal["train", "val", "test"]
 VIDEOS_PER_HELD_OUT = 10
@@ -15,11 +16,13 @@ VIDEOS_PER_HELD_OUT = 10
 
 class DatasetSettings(Settings):
     kind: Literal["table", "epic100", "epic55", "egtea", "egotopo", "ego4d"] = "table"
-    path: AbsolutePath | None = None
+    path: LocationSetting | None = None
     """The folder that holds the annotations."""
-    videos: AbsolutePath | None = None
-    """The folder that holds the videos, if it is not `videos` within `path`."""
-    classes: AbsolutePath | None = None
+    videos: LocationSetting | None = None
+    """The folder that holds the videos, if it is neither `videos` within `path` nor `path`."""
+    skip_damaged: bool = False
+    """Leave out each video that cannot be read, with a note, instead of failing."""
+    classes: LocationSetting | None = None
     """For `egotopo`: the EPIC-KITCHENS-55 or EGTEA folder that names its classes."""
     train_on: Annotated[tuple[Split, ...], CommaSeparated] = Field(("train",), min_length=1)
     """The splits to train on, such as `train,val`."""
@@ -29,6 +32,15 @@ class DatasetSettings(Settings):
     """Evaluate on every other video of that split, from the first or from the second."""
     fold: int = Field(1, ge=1, le=3)
     """EGTEA's split 1, 2 or 3; EPIC-KITCHENS-55's seen (1) or unseen (2) test set."""
+
+    @property
+    def splits(self) -> set[Split]:
+        """Those that are trained or evaluated on."""
+        return (
+            {*self.train_on}
+            if self.evaluate_on == "holdout"
+            else {*self.train_on, self.evaluate_on}
+        )
 
     @model_validator(mode="after")
     def _splits_are_apart(self) -> Self:
@@ -57,17 +69,38 @@ class Dataset:
     subsets: Subsets = Subsets()
     numbered_actions: tuple[Action, ...] = ()
     """The benchmark's own list of actions, if it has one."""
+    is_divided: bool = True
+    """False if the annotations name no splits, so that `train` holds every video."""
+
+    def without(self, videos: Container[str]) -> "Dataset":
+        splits = {
+            split: tuple(each for each in recordings if each.name not in videos)
+            for split, recordings in self.splits.items()
+        }
+        return replace(self, splits={split: own for split, own in splits.items() if own})
+
+    def divided(self) -> "Dataset":
+        """Hold out whole videos as `val`, unless there are splits already."""
+        if self.is_divided:
+            return self
+        train, val = hold_out(self.splits.get("train", ()))
+        return replace(self, splits={"train": train, "val": val}, is_divided=True) if val else self
 
 
 def group_recordings(rows: Iterable[tuple[str, Segment]]) -> tuple[Recording, ...]:
     """Group (video, segment) rows by video, in order of start, then stop, then id."""
+
+    def place(segment: Segment) -> tuple[object, ...]:
+        # Of two ids that end in numbers, the shorter has the smaller number. The label comes last,
+        # so that the order of the rows never matters.
+        name = segment.id
+        return segment.start_seconds, segment.stop_seconds, len(name), name, segment.action
+
     videos: dict[str, list[Segment]] = {}
     for video, segment in rows:
         videos.setdefault(video, []).append(segment)
     return tuple(
-        # Of two ids that end in numbers, the shorter has the smaller number.
-        Recording(video, tuple(sorted(found, key=lambda each: (each.span, len(each.id), each.id))))
-        for video, found in sorted(videos.items())
+        Recording(video, tuple(sorted(found, key=place))) for video, found in sorted(videos.items())
     )
 
 

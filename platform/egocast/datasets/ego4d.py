@@ -1,14 +1,14 @@
 """Ego4D's long-term anticipation benchmark, v1 or v2."""
 
-from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from egocast.core.actions import Action, Recording, Segment, Taxonomy
 from egocast.core.errors import EgocastError, Problems
+from egocast.core.locations import Location
 from egocast.datasets.dataset import Dataset, Split
-from egocast.datasets.sheets import read_text
+from egocast.datasets.text_files import read_text
 
 FILES: dict[Split, str] = {
     "train": "fho_lta_train.json",
@@ -38,7 +38,7 @@ class _Taxonomy(BaseModel):
     nouns: tuple[str, ...]
 
 
-def read_ego4d(folder: Path, splits: set[Split], problems: Problems) -> Dataset:
+def read_ego4d(folder: Location, splits: set[Split], problems: Problems) -> Dataset:
     names = _read(folder / "fho_lta_taxonomy.json", _Taxonomy)
     taxonomy = Taxonomy(names.verbs, names.nouns)
 
@@ -52,7 +52,9 @@ def read_ego4d(folder: Path, splits: set[Split], problems: Problems) -> Dataset:
     )
 
 
-def _recordings(path: Path, taxonomy: Taxonomy | None, problems: Problems) -> tuple[Recording, ...]:
+def _recordings(
+    path: Location, taxonomy: Taxonomy | None, problems: Problems
+) -> tuple[Recording, ...]:
     """Return each clip's segments in the order of `action_idx`, labelled if there is a taxonomy."""
     clips: dict[str, dict[int, Segment]] = {}
     parents: dict[str, tuple[str, float]] = {}
@@ -98,7 +100,7 @@ def _action(entry: _Entry, taxonomy: Taxonomy, origin: str) -> Action:
     return Action(verb, noun)
 
 
-def _read(path: Path, kind: type[File]) -> File:
+def _read(path: Location, kind: type[File]) -> File:
     try:
         return kind.model_validate_json(read_text(path))
     except ValidationError as failure:

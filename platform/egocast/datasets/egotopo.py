@@ -2,14 +2,14 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 from egocast.core.actions import Action, Segment, Taxonomy
 from egocast.core.errors import EgocastError, Problems
+from egocast.core.locations import Location
 from egocast.datasets import egtea
 from egocast.datasets.dataset import Dataset, Split, Subsets, group_recordings
 from egocast.datasets.epic import epic55_taxonomy
-from egocast.datasets.sheets import read_lines
+from egocast.datasets.text_files import read_lines
 
 SPLITS: tuple[Split, ...] = ("train", "val")
 EPIC_FRAME_RATE = 60
@@ -17,7 +17,7 @@ CLASS_COUNTS = {"epic": (125, 352), "egtea": (19, 53)}
 SEPARATOR = re.compile(r"[\s,;]+")
 
 
-def read_egotopo(folder: Path, classes: Path, problems: Problems) -> Dataset:
+def read_egotopo(folder: Location, classes: Location, problems: Problems) -> Dataset:
     """Classes are named by their numbers unless `classes` holds the dataset's own class files."""
     lists = sorted(folder.glob("*_many_shot_verbs.csv"))
     if len(lists) != 1:
@@ -73,7 +73,7 @@ def read_egotopo(folder: Path, classes: Path, problems: Problems) -> Dataset:
     )
 
 
-def _rows(path: Path, numbers: int, problems: Problems) -> list[tuple[str, str, list[int]]]:
+def _rows(path: Location, numbers: int, problems: Problems) -> list[tuple[str, str, list[int]]]:
     """Return each row's origin, its video without any folder, and its numbers."""
     rows = []
     for origin, line in read_lines(path):

@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 from egocast.core.actions import Action, Recording, Segment, Taxonomy
 from egocast.core.errors import EgocastError, Problems
+from egocast.core.locations import Location
 from egocast.datasets.dataset import Dataset, group_recordings
-from egocast.datasets.sheets import read_lines
+from egocast.datasets.text_files import read_lines
 
 FRAME_RATE = 24
 # A clip's name, which holds its video, milliseconds and first frame; then action, verb and nouns.
@@ -15,12 +15,12 @@ CLIP = re.compile(r"((\S+)-(\d+)-(\d+)-F(\d+)-F\d+)\s+(\d+)\s+(\d+)\s+(\d+)(?:\s
 CLASS = re.compile(r"(.+?)\s+(\d+)")
 
 
-def read_egtea(folder: Path, fold: int, problems: Problems) -> Dataset:
+def read_egtea(folder: Location, fold: int, problems: Problems) -> Dataset:
     """The fold's test clips are the `val` split. An action with several nouns takes the first."""
     taxonomy = egtea_taxonomy(folder)
     actions: dict[int, Action] = {}
 
-    def recordings(path: Path) -> tuple[Recording, ...]:
+    def recordings(path: Location) -> tuple[Recording, ...]:
         segments = []
         for origin, line in read_lines(path):
             if not (match := CLIP.fullmatch(line)):
@@ -52,11 +52,11 @@ def read_egtea(folder: Path, fold: int, problems: Problems) -> Dataset:
     return Dataset(taxonomy, {"train": train, "val": val}, numbered_actions=numbered)
 
 
-def egtea_taxonomy(folder: Path) -> Taxonomy:
+def egtea_taxonomy(folder: Location) -> Taxonomy:
     return Taxonomy(_classes(folder / "verb_idx.txt"), _classes(folder / "noun_idx.txt"))
 
 
-def _classes(path: Path) -> tuple[str, ...]:
+def _classes(path: Location) -> tuple[str, ...]:
     names: list[str] = []
     for origin, line in read_lines(path):
         match = CLASS.fullmatch(line)

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
 from egocast.core.actions import Action, Recording, Segment, Taxonomy
 from egocast.core.errors import EgocastError, Problems
+from egocast.core.locations import Location
 from egocast.datasets.dataset import Dataset, Split, Subsets, group_recordings, hold_out
 from egocast.datasets.sheets import Row, read_rows
 from egocast.datasets.times import read_span
@@ -18,7 +18,7 @@ EPIC100_TABLES: dict[Split, str] = {
 LABEL_COLUMNS = ("verb_class", "noun_class")
 
 
-def read_epic100(folder: Path, splits: set[Split], problems: Problems) -> Dataset:
+def read_epic100(folder: Location, splits: set[Split], problems: Problems) -> Dataset:
     taxonomy = Taxonomy(
         verbs=_classes(folder / "EPIC_100_verb_classes.csv", "id", "key", problems),
         nouns=_classes(folder / "EPIC_100_noun_classes.csv", "id", "key", problems),
@@ -34,7 +34,7 @@ def read_epic100(folder: Path, splits: set[Split], problems: Problems) -> Datase
 
     def listed(name: str, column: str) -> list[Row]:
         path = folder / f"EPIC_100_{name}.csv"
-        return list(read_rows(path, [column], problems)) if path.exists() else []
+        return read_rows(path, [column], problems) if path.exists() else []
 
     unseen = {
         row.cells["participant_id"]
@@ -50,7 +50,7 @@ def read_epic100(folder: Path, splits: set[Split], problems: Problems) -> Datase
     return Dataset(taxonomy, recordings, subsets)
 
 
-def read_epic55(folder: Path, splits: set[Split], test_set: int, problems: Problems) -> Dataset:
+def read_epic55(folder: Location, splits: set[Split], test_set: int, problems: Problems) -> Dataset:
     """The benchmark has no validation split, so every tenth training video serves as one."""
     taxonomy = epic55_taxonomy(folder, problems)
     train, val = hold_out(
@@ -64,14 +64,16 @@ def read_epic55(folder: Path, splits: set[Split], test_set: int, problems: Probl
     return Dataset(taxonomy, recordings)
 
 
-def epic55_taxonomy(folder: Path, problems: Problems) -> Taxonomy:
+def epic55_taxonomy(folder: Location, problems: Problems) -> Taxonomy:
     return Taxonomy(
         verbs=_classes(folder / "EPIC_verb_classes.csv", "verb_id", "class_key", problems),
         nouns=_classes(folder / "EPIC_noun_classes.csv", "noun_id", "class_key", problems),
     )
 
 
-def _classes(path: Path, id_column: str, name_column: str, problems: Problems) -> tuple[str, ...]:
+def _classes(
+    path: Location, id_column: str, name_column: str, problems: Problems
+) -> tuple[str, ...]:
     rows = read_rows(path, [id_column, name_column], problems)
     names = sorted((_number(row, id_column), row.cells[name_column]) for row in rows)
     if [number for number, _ in names] != list(range(len(names))):
@@ -80,7 +82,7 @@ def _classes(path: Path, id_column: str, name_column: str, problems: Problems) -
 
 
 def _recordings(
-    path: Path, id_column: str, taxonomy: Taxonomy | None, problems: Problems
+    path: Location, id_column: str, taxonomy: Taxonomy | None, problems: Problems
 ) -> tuple[Recording, ...]:
     """Read a table of segments, which has labels if a taxonomy is given."""
     columns = [id_column, "video_id", "start_timestamp", "stop_timestamp", "stop_frame"]

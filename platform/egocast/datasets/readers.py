@@ -1,9 +1,8 @@
 """Choosing the reader for a dataset."""
 
-from pathlib import Path
-
 from egocast.core.errors import EgocastError, Problems
-from egocast.datasets.dataset import Dataset, DatasetSettings, Split
+from egocast.core.locations import Location
+from egocast.datasets.dataset import Dataset, DatasetSettings
 from egocast.datasets.ego4d import read_ego4d
 from egocast.datasets.egotopo import read_egotopo
 from egocast.datasets.egtea import read_egtea
@@ -14,10 +13,7 @@ from egocast.datasets.videos import VideoFolder
 
 def read_dataset(settings: DatasetSettings, problems: Problems) -> Dataset:
     """Read the annotations. No video is opened."""
-    folder = _annotations(settings)
-    splits: set[Split] = set(settings.train_on)
-    if settings.evaluate_on != "holdout":
-        splits.add(settings.evaluate_on)
+    folder, splits = _annotations(settings), settings.splits
     match settings.kind:
         case "table":
             return read_table(folder, problems)
@@ -34,12 +30,15 @@ def read_dataset(settings: DatasetSettings, problems: Problems) -> Dataset:
 
 
 def video_folder(settings: DatasetSettings) -> VideoFolder:
-    return VideoFolder(
-        settings.videos or _annotations(settings) / "videos", has_frames=settings.kind != "table"
-    )
+    folder = settings.videos or _annotations(settings) / "videos"
+    if settings.kind == "table" and not (settings.videos or folder.is_dir()):
+        beside = VideoFolder(_annotations(settings))
+        if beside.files:
+            return beside
+    return VideoFolder(folder, has_frames=settings.kind != "table")
 
 
-def _annotations(settings: DatasetSettings) -> Path:
+def _annotations(settings: DatasetSettings) -> Location:
     if settings.path is None:
         raise EgocastError("dataset.path is not set; add dataset.path=FOLDER.")
     return settings.path

@@ -1,135 +1,195 @@
-"""Rows of a delimited text file, as spreadsheets and editors save it."""
+"""Rows of a table, as spreadsheets and editors save it: delimited text, or an .xlsx workbook."""
 
+import _csv
 import csv
 import io
-import itertools
-import logging
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from itertools import chain, islice
+from typing import NamedTuple
 
-from bs4.dammit import UnicodeDammit
-
-from egocast.core.errors import EgocastError, Problems
+from egocast.core.errors import EgocastError, LimitError, Problems, some
+from egocast.core.locations import Location
+from egocast.datasets.text_files import decode, read_bytes
 
 DELIMITERS = ",;\t|"
-ZIP_SIGNATURE = "PK\x03\x04"  # As an .xlsx file starts.
+ZIP_SIGNATURE = b"PK\x03\x04"  # As an .xlsx file starts.
+OLD_EXCEL_SIGNATURE = b"\xd0\xcf\x11\xe0"  # As an .xls file does, or one with a password.
+MOST_ROWS = 2_000_000
 MOST_ROWS_ABOVE_HEADER = 50
+MOST_CHARACTERS_TO_HEADER = 100_000
 # A dash before a plain word, as in a YouTube id, can compute nothing.
 FORMULA = re.compile(r"[=+@].|-.*[^\w .-]")
 # Colour codes, control characters and zero-width spaces, which would make two classes look alike.
-INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
+INVISIBLE = re.compile(
+    r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\u200e\u200f\u202a-\u202e\ufeff]"
+)
+ALREADY_CLEAN = re.compile(r"[!-&(-~]*")  # ASCII without spaces or apostrophes.
+THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+DECIMAL = re.compile(r"[\d:]+([.,])\d+")
 
 
-@dataclass(frozen=True)
-class Row:
+@dataclass
+class Notation:
+    """How a table writes its numbers."""
+
+    delimiter: str
+    rows: list[dict[str, str]] = field(default_factory=list)
+
+    def is_ambiguous(self, number: str) -> bool:
+        """Whether the mark in a number such as `1,234` may as well group thousands."""
+        return bool(THOUSANDS.fullmatch(number)) and self._decimal_marks != {number[-4]}
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        """Those of the numbers that leave no doubt, or else those that the delimiter suggests."""
+        cells = (cell for row in self.rows for cell in row.values())
+        numbers = [number for cell in cells if (number := DECIMAL.fullmatch(cell))]
+        sure = {number[1] for number in numbers if not THOUSANDS.fullmatch(number[0])}
+        used = {number[1] for number in numbers}
+        return sure or ({","} if used == {","} and self.delimiter in ";\t|" else {"."})
+
+
+class Row(NamedTuple):
     origin: str
     cells: dict[str, str]
-    thousands_mark: str
-    """What may group digits in this file, since it is not its decimal mark."""
+    notation: Notation
 
 
-def read_text(path: Path) -> str:
-    try:
-        text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
-    except OSError as error:
-        raise EgocastError(f"Cannot read {path}: {error.strerror}.") from error
-    if text.unicode_markup is None or text.unicode_markup.startswith(ZIP_SIGNATURE):
-        raise EgocastError(f"{path} is not a text file; save it as CSV in UTF-8.")
-    if not (text.original_encoding or "utf").startswith("utf"):
-        logging.getLogger("egocast").warning(
-            f"{path} is read as {text.original_encoding}; "
-            "if its labels come out wrong, save it as UTF-8."
-        )
-    return text.unicode_markup
-
-
-def read_lines(path: Path) -> Iterator[tuple[str, str]]:
-    """Yield the origin and text of each line that is not blank."""
-    for number, line in enumerate(read_text(path).splitlines(), start=1):
-        if line.strip():
-            yield f"{path}, row {number}", line.strip()
+class _Header(NamedTuple):
+    number: int
+    names: list[str]
+    found: int
+    """How many of the required columns it names."""
 
 
 def read_rows(
-    path: Path, required: Sequence[str], problems: Problems, *, optional: Sequence[str] = ()
-) -> Iterator[Row]:
-    """Yield the rows below the header that names the required columns, in any order and case."""
-    text = read_text(path)
-    try:
-        delimiter, header_number, header = _find_header(path, text, required)
-    except csv.Error as error:
-        raise EgocastError(f"{path} is not a CSV file ({error}); check its quotes.") from error
-    between = f"[{re.escape(delimiter)}\r\n]"
-    has_decimal_commas = delimiter != "," and re.search(
-        rf'{between}"?[\d.]+,\d+"?(?:{between}|$)', text
-    )
-    mark = "." if has_decimal_commas else ","
-    columns = {name: header.index(name) for name in (*required, *optional) if name in header}
-    rows = _whole_rows(path, text, delimiter, len(header))
-    for number, cells in itertools.islice(rows, header_number, None):
-        origin = f"{path}, row {number}"
-        cells += [""] * (len(header) - len(cells))
-        wanted = {name: _clean(cells[index]) for name, index in columns.items()}
-        if any(map(str.strip, cells[len(header) :])):
+    path: Location, required: Sequence[str], problems: Problems, *, optional: Sequence[str] = ()
+) -> list[Row]:
+    """Return the rows below the header that names the required columns, in any order and case."""
+    content = read_bytes(path)
+    if content.startswith(OLD_EXCEL_SIGNATURE):
+        raise EgocastError(f"{path} is an old or locked workbook; save it as .xlsx or as CSV.")
+    read = _read_workbook if content.startswith(ZIP_SIGNATURE) else _read_delimited
+    header, lines, delimiter = read(content, path, required)
+    columns = _find_columns(path, header, required, optional)
+
+    names, places, width = list(columns), list(columns.values()), len(header.names)
+    padding, clean, prefix = [""] * (max(places) + 1), cache(_clean), f"{path}, row "
+    rows, notation = [], Notation(delimiter)
+    for number, cells in enumerate(islice(lines, header.number, None), start=header.number + 1):
+        _require_rows(path, number)
+        if len(cells) < len(padding):
+            cells += padding
+        wanted = [cells[place] for place in places]
+        if not ALREADY_CLEAN.fullmatch("".join(wanted)):
+            wanted = list(map(clean, wanted))
+        # In a workbook, a note beside the table cannot have come from a cell that was split.
+        if len(cells) > width and read is _read_delimited and any(map(str.strip, cells[width:])):
             problems.add(
-                f"{origin}: {len(cells)} cells under {len(header)} columns; "
+                f"{prefix}{number}: {len(cells)} cells under {width} columns; "
                 f"put quotes around a value that contains {delimiter!r}."
             )
         # Blank rows are passed over, and so are the headers of tables that were joined.
-        elif any(wanted.values()) and any(cell.lower() != name for name, cell in wanted.items()):
-            yield Row(origin, wanted, mark)
-
-
-def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
-    candidates = [
-        (delimiter, number, [_clean(cell).lower() for cell in cells])
-        for delimiter in DELIMITERS
-        for number, cells in itertools.islice(_split(text, delimiter), MOST_ROWS_ABOVE_HEADER)
-    ]
-    if not candidates:
-        raise EgocastError(f"{path} is empty; it needs the columns {','.join(required)}.")
-    delimiter, number, header = max(candidates, key=lambda found: len({*required} & {*found[2]}))
-    if missing := [column for column in required if column not in header]:
-        raise EgocastError(
-            f"{path}, row {number}: no column {', '.join(missing)} in "
-            f"{delimiter.join(header)[:200]!r}; it needs {','.join(required)}."
-        )
-    if repeated := [column for column in required if header.count(column) > 1]:
-        raise EgocastError(f"{path}, row {number}: two columns are named {repeated[0]}; keep one.")
-    return delimiter, number, header
-
-
-def _whole_rows(
-    path: Path, text: str, delimiter: str, columns: int
-) -> Iterator[tuple[int, list[str]]]:
-    """Like `_split`, but refuse a cell that has swallowed the rows after it."""
-    number = 0
-    try:
-        for number, cells in _split(text, delimiter):
-            later_lines = (line for cell in cells if "\n" in cell for line in cell.splitlines()[1:])
-            if any(
-                line.count(delimiter) >= columns - 2 and delimiter in line for line in later_lines
-            ):
-                number -= 1
-                raise csv.Error
-            yield number, cells
-    except csv.Error as error:
-        raise EgocastError(
-            f"{path}, row {number + 1}: a quote opens here and runs on; close it."
-        ) from error
-
-
-def _split(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    return enumerate(rows, start=1)
+        elif any(wanted) and (wanted[0].lower() != names[0] or [*map(str.lower, wanted)] != names):
+            notation.rows.append(dict(zip(names, wanted, strict=True)))
+            rows.append(Row(f"{prefix}{number}", notation.rows[-1], notation))
+    return rows
 
 
 def as_text(cell: str) -> str:
     """Keep a spreadsheet from running a label as a formula. Reading takes the quote off again."""
     return f"'{cell}" if FORMULA.match(cell) else cell
+
+
+def _read_workbook(
+    content: bytes, path: Location, required: Sequence[str]
+) -> tuple[_Header, Iterator[list[str]], str]:
+    """Take the one sheet that has the columns. Its numbers come as they would in a CSV."""
+    from egocast.datasets.workbooks import (
+        read_sheets,
+    )  # Takes as long to import as a table to read.
+
+    sheets = read_sheets(content, path)
+    tops = {name: list(islice(rows, MOST_ROWS_ABOVE_HEADER)) for name, rows in sheets.items()}
+    headers = {name: _find_header(top, required) for name, top in tops.items()}
+    fitting = [repr(name) for name, header in headers.items() if header.found == len(required)]
+    if len(fitting) > 1:
+        raise EgocastError(
+            f"{path}: the sheets {some(fitting)} each have the columns {','.join(required)}; "
+            "join them, or hide all but one."
+        )
+    if not headers:
+        return _find_header([], required), iter(()), ","
+    name = max(headers, key=lambda name: headers[name].found)
+    return headers[name], chain(tops[name], sheets[name]), ","
+
+
+def _read_delimited(
+    content: bytes, path: Location, required: Sequence[str]
+) -> tuple[_Header, Iterator[list[str]], str]:
+    """Take the delimiter that gives the columns."""
+    text = decode(content, path)
+    _require_rows(path, max(text.count("\n"), text.count("\r")))
+    top = text[:MOST_CHARACTERS_TO_HEADER]
+    headers = {each: _find_header(_split(top, each), required) for each in DELIMITERS}
+    delimiter = max(headers, key=lambda each: headers[each].found)
+    header = headers[delimiter]
+    return header, _whole_rows(path, text, delimiter, len(header.names)), delimiter
+
+
+def _require_rows(path: Location, count: int) -> None:
+    if count > MOST_ROWS:
+        raise LimitError(f"{path} has more than the limit of {MOST_ROWS:,} rows.")
+
+
+def _find_header(lines: Iterable[list[str]], required: Sequence[str]) -> _Header:
+    """Return the first of the rows that name the most required columns."""
+    headers = []
+    for number, cells in enumerate(islice(lines, MOST_ROWS_ABOVE_HEADER), start=1):
+        if any(names := [_clean(cell).lower() for cell in cells]):
+            headers.append(_Header(number, names, len({*required} & {*names})))
+    return max(headers, key=lambda header: header.found, default=_Header(0, [], 0))
+
+
+def _find_columns(
+    path: Location, header: _Header, required: Sequence[str], optional: Sequence[str]
+) -> dict[str, int]:
+    origin, names = f"{path}, row {header.number}", header.names
+    if not names:
+        raise EgocastError(f"{path} is empty; it needs the columns {','.join(required)}.")
+    if missing := [column for column in required if column not in names]:
+        raise EgocastError(
+            f"{origin}: no column {', '.join(missing)} in {','.join(names)[:200]!r}; "
+            f"it needs {','.join(required)}."
+        )
+    if repeated := [column for column in (*required, *optional) if names.count(column) > 1]:
+        raise EgocastError(f"{origin}: two columns are named {repeated[0]}; keep one.")
+    return {column: names.index(column) for column in (*required, *optional) if column in names}
+
+
+def _whole_rows(path: Location, text: str, delimiter: str, columns: int) -> Iterator[list[str]]:
+    """Like `_split`, but refuse a cell that has swallowed the rows after it."""
+    reader, number, lines_read = _split(text, delimiter), 1, 0
+    try:
+        for cells in reader:
+            if reader.line_num > lines_read + 1:
+                later = (line for cell in cells for line in cell.splitlines()[1:])
+                if any(line.count(delimiter) >= max(1, columns - 2) for line in later):
+                    raise csv.Error
+            yield cells
+            number, lines_read = number + 1, reader.line_num
+    except csv.Error as error:
+        raise EgocastError(
+            f"{path}, row {number}: a quote opens here and runs on; close it."
+        ) from error
+
+
+def _split(text: str, delimiter: str) -> "_csv.Reader":
+    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
 
 
 def _clean(cell: str) -> str:

@@ -8,23 +8,28 @@ from egocast.core.errors import Problems
 from egocast.datasets.sheets import Row
 
 TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,2})?)(?: ?s)?", re.I)
-THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+MOST_CHARACTERS = 40
 GROUPED = re.compile(r"\d{1,3}([,. '])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 
 
 def parse_seconds(text: str) -> float | None:
     """Read `62.5`, `62,5`, `1,062.5`, `1:02.5` or `00:01:02.50`. Return None for anything else."""
-    text = unicodedata.normalize("NFKC", text)
-    if grouped := GROUPED.fullmatch(text):
-        text = text.replace(grouped[1], "")
-    match = TIME.fullmatch(text.replace(",", "."))
-    if not match:
+    if len(text) > MOST_CHARACTERS:
+        return None
+    if not (match := TIME.fullmatch(text) or TIME.fullmatch(_plain(text))):
         return None
     hours, minutes, seconds = map(float, match.groups("0"))
     if (match[2] and seconds >= 60) or (match[1] and minutes >= 60):
         return None
     # Rounding makes 1:02.3 the very same number as 62.3.
     return round(3600 * hours + 60 * minutes + seconds, 6)
+
+
+def _plain(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text)
+    if grouped := GROUPED.fullmatch(text):
+        text = text.replace(grouped[1], "")
+    return text.replace(",", ".")
 
 
 def read_span(row: Row, start_column: str, stop_column: str, problems: Problems) -> Span | None:
@@ -43,12 +48,10 @@ def read_span(row: Row, start_column: str, stop_column: str, problems: Problems)
 
 def _time(row: Row, column: str, problems: Problems) -> float | None:
     text = row.cells[column]
-    mark = row.thousands_mark
-    if mark in text and THOUSANDS.fullmatch(text):
-        decimal = text.replace(mark, "," if mark == "." else ".")
+    if row.notation.is_ambiguous(text):
         problems.add(
             f"{row.origin}: {column} is {text!r}, which can be read two ways; "
-            f"write {decimal} or {text.replace(mark, '')}."
+            f"write {text}0 if that is a fraction, or else {text.replace(text[-4], '')}."
         )
         return None
     seconds = parse_seconds(text)

@@ -1,16 +1,19 @@
 """The input of a prediction, read and checked before any model loads."""
 
-from pathlib import Path
-
 from egocast.core.actions import Segment
 from egocast.core.errors import Problems
+from egocast.core.locations import Location
 from egocast.datasets.table import read_segments
 from egocast.media.footage import Footage, fit_segments
 from egocast.media.probe import probe
 
 
 def read_footage(
-    video: Path, table: Path | None, *, must_name_it: bool = False, known_as: Path | None = None
+    video: Location,
+    table: Location | None,
+    *,
+    must_name_it: bool = False,
+    known_as: Location | None = None,
 ) -> Footage:
     """With no table it has no spans. Unless it `must_name_it`, one video's table serves any."""
     problems = Problems()

@@ -1,22 +1,25 @@
 """A job's data, read and checked before any work starts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
 from egocast.core.actions import Labels, Recording, Segment
-from egocast.core.errors import EgocastError, Problems
+from egocast.core.errors import EgocastError, Problems, VideoError, some
+from egocast.core.locations import Location
 from egocast.datasets.captions import read_captions
-from egocast.datasets.dataset import Dataset, DatasetSettings, Split, hold_out
+from egocast.datasets.damage import Damage, DamageError
+from egocast.datasets.dataset import Dataset, DatasetSettings
 from egocast.datasets.readers import read_dataset, video_folder
 from egocast.datasets.videos import VideoFolder
 from egocast.media.footage import Footage, fit_segments
 from egocast.media.frame_folders import probe_frames
 from egocast.media.probe import probe
 from egocast.planning.job import Job
+from egocast.planning.splits import all_splits, choose_splits
+from egocast.storage.files import in_threads
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Data:
     folder: VideoFolder | None = None
     footage: tuple[tuple[Footage, ...], ...] = ()
     """The files of each of `recordings`, if the job reads video: one, or one for each segment."""
+    notes: Sequence[str] = ()
+    """What the user should know of how it was read."""
 
     @property
     def recordings(self) -> tuple[Recording, ...]:
@@ -51,19 +56,30 @@ class Data:
         return [any(piece.info.has_sound for piece in pieces) for pieces in self.footage]
 
 
-def load_data(job: Job, problems: Problems) -> Data:
-    """Read the annotations and check them against the videos, adding each mistake to `problems`."""
+def load_data(job: Job, problems: Problems, damage: Damage | None = None) -> Data:
+    """Read the annotations and check them against the videos, adding each mistake to `problems`.
+
+    `damage` is what decoding has found in videos that seem sound at their start.
+    """
     settings, known_problems = job.dataset, len(problems.messages)
     dataset = read_dataset(settings, problems)
+    # A split may seem empty only because its rows had mistakes.
+    split_problems = problems if len(problems.messages) == known_problems else Problems()
+    folder, notes, footage = None, [], {}
+    if job.needs_videos:
+        folder = video_folder(settings)
+        footage, damaged = _inspect(_used(job, dataset), folder, damage or {}, problems)
+        dataset, notes = dataset.without(damaged), _judge(damaged, settings, problems)
+
     if job.goal == "extract":
-        train = dataset.splits.get("train", ())
-        evaluated = tuple(
-            each for split, own in dataset.splits.items() if split != "train" for each in own
-        )
+        train, evaluated = all_splits(dataset)
     else:
-        # A split may seem empty only because its rows had mistakes.
-        is_whole = len(problems.messages) == known_problems
-        train, evaluated = _choose_splits(dataset, settings, problems if is_whole else Problems())
+        train, evaluated = choose_splits(dataset, settings, split_problems)
+        if not (train and evaluated):
+            problems.messages += notes  # The videos that were left out may be why.
+        if not dataset.is_divided and settings.evaluate_on == "val":
+            held = some([each.name for each in evaluated])
+            notes.append(f"The table names no splits, so whole videos are held out: {held}.")
     if not train + evaluated and not problems.messages:
         problems.add(f"{settings.path} lists no segments.")
     captions = []
@@ -71,46 +87,64 @@ def load_data(job: Job, problems: Problems) -> Data:
         with problems.collect():
             captions = read_captions(job.captions.path, train + evaluated, problems)
     if not job.needs_videos:
-        return Data(dataset, train, evaluated, captions)
+        return Data(dataset.divided(), train, evaluated, captions, notes=notes)
 
-    folder = video_folder(settings)
-    footage = tuple(find_footage(recording, folder, problems) for recording in train + evaluated)
-    _refuse_aliases(train + evaluated, footage, problems)
-    fitted = tuple(map(_cut_to_footage, train + evaluated, footage))
-    return Data(dataset, fitted[: len(train)], fitted[len(train) :], captions, folder, footage)
+    files = tuple(footage[recording] for recording in train + evaluated)
+    _refuse_aliases(train + evaluated, files, problems)
+    fitted = tuple(map(_cut_to_footage, train + evaluated, files))
+    train, evaluated = fitted[: len(train)], fitted[len(train) :]
+    return Data(dataset.divided(), train, evaluated, captions, folder, files, notes)
 
 
-def _choose_splits(
-    dataset: Dataset, settings: DatasetSettings, problems: Problems
-) -> tuple[tuple[Recording, ...], tuple[Recording, ...]]:
-    def recordings(key: str, split: Split) -> tuple[Recording, ...]:
-        if not dataset.splits.get(split):
-            problems.add(
-                f"dataset.{key} has {split}, "
-                f"but no segment of {settings.path} is in that split (there are: "
-                f"{', '.join(dataset.splits) or 'none'}); mark some so, or change it."
-            )
-        return dataset.splits.get(split, ())
-
-    train = tuple(
-        each for split in dict.fromkeys(settings.train_on) for each in recordings("train_on", split)
+def _used(job: Job, dataset: Dataset) -> list[Recording]:
+    uses_all = job.goal == "extract" or not dataset.is_divided
+    splits = (
+        own for split, own in dataset.splits.items() if uses_all or split in job.dataset.splits
     )
-    if not all(recording.actions for recording in train):
-        problems.add(f"dataset.train_on is {','.join(settings.train_on)}, but not all have labels.")
-    if settings.evaluate_on == "holdout":
-        train, evaluated = hold_out(train)
-        if train and not evaluated:
-            problems.add("dataset.evaluate_on is holdout, which needs two training videos or more.")
-    else:
-        evaluated = recordings("evaluate_on", settings.evaluate_on)
-    if settings.half and len(evaluated) == 1:
-        problems.add(f"dataset.half needs two videos or more, but {settings.evaluate_on} has one.")
-    return train, evaluated[settings.half == "second" :: 2] if settings.half else evaluated
+    return [each for own in splits for each in own]
+
+
+def _inspect(
+    recordings: Sequence[Recording], folder: VideoFolder, damage: Damage, problems: Problems
+) -> tuple[dict[Recording, tuple[Footage, ...]], dict[str, str]]:
+    """Return the footage of each recording, and what is wrong with each damaged video."""
+
+    def inspect(recording: Recording) -> tuple[tuple[Footage, ...], Problems, str | None]:
+        own = Problems()
+        try:
+            pieces = find_footage(recording, folder, own)
+        except VideoError as error:
+            return (), own, str(error)
+        return (
+            pieces,
+            own,
+            next((damage[each.path] for each in pieces if each.path in damage), None),
+        )
+
+    footage, damaged = {}, {}
+    for each, (pieces, own, cause) in zip(recordings, in_threads(inspect, recordings), strict=True):
+        footage[each] = pieces
+        problems.messages += own.messages
+        if cause:
+            damaged[each.name] = cause
+    return footage, damaged
+
+
+def _judge(damaged: Mapping[str, str], settings: DatasetSettings, problems: Problems) -> list[str]:
+    """Return a note on each damaged video, if they may be left out."""
+    if settings.skip_damaged:
+        return [f"{name} is left out. {cause}" for name, cause in damaged.items()]
+    for cause in damaged.values():
+        problems.add(f"{cause} Replace it, or leave it out with dataset.skip_damaged=true.")
+        problems.kind = DamageError
+    return []
 
 
 def find_footage(
     recording: Recording, folder: VideoFolder, problems: Problems
 ) -> tuple[Footage, ...]:
+    """Add mistakes in the annotations to `problems`, but raise a VideoError for a damaged file."""
+
     def inspect(name: str, segments: tuple[Segment, ...]) -> Footage:
         path = folder.find(name, segments[0].origin)
         if not path.is_dir():
@@ -133,15 +167,19 @@ def find_footage(
         pieces = [(recording.parent[0], recording.within_parent().segments)]
     footage = []
     for name, segments in pieces:
-        with problems.collect():
+        try:
             footage.append(inspect(name, segments))
+        except VideoError:
+            raise
+        except EgocastError as error:
+            problems.add(str(error))
     return tuple(footage)
 
 
 def _refuse_aliases(
     recordings: Sequence[Recording], footage: Sequence[Sequence[Footage]], problems: Problems
 ) -> None:
-    names: dict[Path, str] = {}
+    names: dict[Location, str] = {}
     for recording, pieces in zip(recordings, footage, strict=True):
         for piece in () if recording.parent else pieces:
             if names.setdefault(piece.path, recording.name) != recording.name:
