@@ -1,10 +1,14 @@
 """Which recordings a job trains on, and which it predicts."""
 
 from egocast.core.actions import Recording
-from egocast.core.errors import Problems
+from egocast.core.errors import EgocastError, Problems
 from egocast.datasets.dataset import Dataset, DatasetSettings, Split, hold_out
 
 Recordings = tuple[Recording, ...]
+
+
+class TooFewVideosError(EgocastError):
+    """A split has one video, and so cannot be divided again to choose settings on."""
 
 
 def choose_splits(
@@ -36,10 +40,12 @@ def choose_splits(
         train, evaluated = hold_out(train)
         if train and not evaluated:
             problems.add("dataset.evaluate_on is holdout, which needs two training videos or more.")
+            problems.kind = TooFewVideosError
     else:
         evaluated = recordings("evaluate_on", settings.evaluate_on)
     if settings.half and len(evaluated) == 1:
         problems.add(f"dataset.half needs two videos or more, but {settings.evaluate_on} has one.")
+        problems.kind = TooFewVideosError
     return train, evaluated[settings.half == "second" :: 2] if settings.half else evaluated
 
 
