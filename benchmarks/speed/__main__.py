@@ -15,10 +15,14 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from benchmarks.speed.harness import Bench, processor_seconds
+from benchmarks.speed.harness import EPIC, Bench, UnavailableError, processor_seconds
 from benchmarks.speed.table import line, tables
 
-USUAL = ("sampling", "extraction", "epoch", "accuracy", "evaluation", "rescoring", "forecasts", "lora", "budgets")  # fmt: skip
+USUAL = (
+    *("sampling", "extraction"),
+    *("epoch", "accuracy", "evaluation", "rescoring", "forecasts", "lora"),
+    "budgets",
+)
 BY_NAME_ONLY = ("commands", "cluster")
 
 
@@ -33,6 +37,7 @@ def main() -> int:
         help=f"by default {', '.join(USUAL)}; also {', '.join(BY_NAME_ONLY)}",
     )
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--epic", type=Path, default=EPIC, help="EPIC-KITCHENS-100's annotations")
     parser.add_argument("--quick", action="store_true", help="small inputs, for trying a change")
     parser.add_argument("--cpu-time", action="store_true", help="for a machine that is busy")
     given, rows = parser.parse_args(), []
@@ -44,10 +49,13 @@ def main() -> int:
     clock = processor_seconds if given.cpu_time else time.perf_counter
     for name in given.benchmarks:
         with TemporaryDirectory(prefix="egocast-bench-") as folder:
-            bench = Bench(Path(folder), given.threads, given.quick, clock)
-            for row in import_module(f"benchmarks.speed.{name}").rows(bench):
-                print(line(row.cells()), file=sys.stderr, flush=True)
-                rows.append(row)
+            bench = Bench(Path(folder), given.threads, given.quick, clock, given.epic)
+            try:
+                for row in import_module(f"benchmarks.speed.{name}").rows(bench):
+                    print(line(row.cells()), file=sys.stderr, flush=True)
+                    rows.append(row)
+            except UnavailableError as error:
+                print(f"Skipped {name}: {error}.", file=sys.stderr)
     device = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
     capability = torch.backends.cpu.get_cpu_capability()
     print(f"{given.threads} threads, {capability}, {device}, PyTorch {torch.__version__}\n")

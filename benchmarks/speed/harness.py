@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +22,11 @@ import torch
 from benchmarks.speed.table import Budget, Cost, Race
 
 T = TypeVar("T")
+EPIC = Path(__file__).parents[3] / "shared" / "data" / "epic100"
+
+
+class UnavailableError(Exception):
+    """A benchmark needs something that this machine lacks, and is skipped."""
 
 
 class Stopwatch:
@@ -47,7 +52,7 @@ Side = Callable[[Stopwatch], Any]
 
 
 def processor_seconds() -> float:
-    """Return the CPU time of this process and its finished children, which a busy machine spares."""
+    """Return the CPU time of this process and its finished children."""
     times = os.times()
     return time.process_time() + times.children_user + times.children_system
 
@@ -58,7 +63,16 @@ class Bench:
     """For inputs. It is removed after the run."""
     threads: int
     quick: bool = False
-    clock: Callable[[], float] = field(default=time.perf_counter)
+    clock: Callable[[], float] = time.perf_counter
+    epic: Path = EPIC
+
+    def annotations(self) -> Path:
+        """Return the folder of EPIC-KITCHENS-100's annotations."""
+        if not self.epic.is_dir():
+            raise UnavailableError(
+                f"{self.epic} is not there; name EPIC-KITCHENS-100's annotations with --epic"
+            )
+        return self.epic
 
     def size(self, full: T, *, quick: T) -> T:
         return quick if self.quick else full

@@ -1,0 +1,75 @@
+"""K=5 forecasts from the language model, against the transformers pipeline.
+
+Both take the likeliest token that the taxonomy allows, so that their answers can be compared.
+"""
+
+from contextlib import suppress
+from functools import partial
+
+import transformers
+
+from benchmarks.speed import palm
+from benchmarks.speed.inputs import DEVICE, PRECISION, epic
+from egocast.anticipation.baselines import bags_of_labels
+from egocast.anticipation.completion import Decoding
+from egocast.anticipation.generation import LocalCompleter
+from egocast.anticipation.grammar import TokenGrammar
+from egocast.anticipation.llm import LanguageModel
+from egocast.anticipation.palm import PALM
+
+
+def piped(pipeline, grammar, prompt):
+    start = len(pipeline.tokenizer(prompt).input_ids)
+    walk = grammar.walk()
+
+    def allowed(_, tokens):
+        with suppress(StopIteration):
+            return walk.send(int(tokens[-1]) if len(tokens) > start else None)
+
+    (answer,) = pipeline(
+        prompt,
+        do_sample=False,
+        max_new_tokens=grammar.most_tokens,
+        prefix_allowed_tokens_fn=allowed,
+        eos_token_id=grammar.full_stop,
+        return_full_text=False,
+    )
+    return answer["generated_text"]
+
+
+def rows(bench):
+    transformers.logging.set_verbosity_error()
+    spec, prompter, futures = palm.language_model(bench), palm.prompter(bench), 5
+    decoding = Decoding(prompter.wording, prompter.length, is_constrained=True, temperature=0)
+    embed = partial(bags_of_labels, epic(bench).taxonomy)
+    asker = PALM(prompter, palm.pool(bench, "train", 2000), embed, palm.JOB.exemplars, None, 5, 0)
+    asked = [asker.requests(past, futures) for past in palm.queries(bench, bench.size(4, quick=1))]
+    grammar = TokenGrammar(prompter.wording, 20, LanguageModel(spec, PRECISION).continuation)
+
+    def ours(watch):
+        complete = LocalCompleter(LanguageModel(spec, PRECISION), decoding)
+        watch.restart()
+        return [each.text for requests in asked for each in complete(requests)]
+
+    def theirs(watch):
+        pipeline = transformers.pipeline("text-generation", str(spec.model.fetch()), device=DEVICE)
+        watch.restart()
+        return [piped(pipeline, grammar, each.prompts[0]) for own in asked for each in own]
+
+    def agree(own, other):
+        """Rounding can turn a near tie, after which two answers are not comparable."""
+        pairs = [[text.split(",") for text in pair] for pair in zip(own, other, strict=True)]
+        same, alike = (sum(a[:count] == b[:count] for a, b in pairs) for count in (None, 1))
+        said = f"of {len(pairs)} answers, {same} are the same and {alike} start alike"
+        assert alike >= 0.75 * len(pairs), said
+        return said
+
+    yield from bench.race(
+        f"{len(asked)} forecasts of K={futures} from the language model",
+        ours,
+        {"the transformers pipeline, a prompt at a time": theirs},
+        agree=agree,
+        required=5,
+        aim=10,
+        rounds=bench.size(2, quick=1),
+    )
