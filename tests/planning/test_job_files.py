@@ -70,7 +70,7 @@ def test_a_wrong_setting_is_named_with_what_would_work(override, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("seed: 1\nseed: 2", "seed is given twice.*line 2"),
+        ("seed: 1\nseed: 2", "line 2: seed is given twice"),
         ("seed: [1", "line 1"),
         ("- a", "holds no settings"),
     ],

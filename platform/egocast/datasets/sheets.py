@@ -105,6 +105,15 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if FORMULA.match(cell) else cell
 
 
+def as_csv(rows: Iterable[Iterable[object]]) -> str:
+    """Return a table whose text stays text in a spreadsheet."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return text.getvalue()
+
+
 def _read_workbook(
     content: bytes, path: Location, required: Sequence[str]
 ) -> tuple[_Header, Iterator[list[str]], str]:

@@ -1,6 +1,5 @@
 """The files that a run hands to its user."""
 
-import csv
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic_core import to_json
 
 from egocast.core.actions import Action, Taxonomy
-from egocast.datasets.sheets import as_text
+from egocast.datasets.sheets import as_csv
 from egocast.recognition.recognitions import Recognitions
 
 
@@ -28,12 +27,8 @@ class Cut(NamedTuple):
 def write_recognitions(
     path: Path, rows: Iterable[tuple[Place, Action, float]], taxonomy: Taxonomy
 ) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["video", "start", "stop", "verb", "noun", "score"])
-        for (video, start, stop), action, score in rows:
-            verb, noun = taxonomy.names(action).values()
-            writer.writerow([as_text(video), start, stop, as_text(verb), as_text(noun), score])
+    lines = ((*place, *taxonomy.names(action).values(), score) for place, action, score in rows)
+    path.write_bytes(as_csv([("video", "start", "stop", "verb", "noun", "score"), *lines]).encode())
 
 
 def write_scores(path: Path, recognitions: Recognitions, taxonomy: Taxonomy) -> None:

@@ -1,12 +1,10 @@
 """Predictions as files: JSON, a segment table to correct and train on, or subtitles."""
 
-import csv
 import html
-import io
 import json
 from collections.abc import Mapping
 
-from egocast.datasets.sheets import as_text
+from egocast.datasets.sheets import as_csv
 from egocast.datasets.table import COLUMNS
 from egocast.pipeline.prediction import Prediction
 
@@ -17,15 +15,12 @@ def as_json(value: Mapping[str, object]) -> str:
 
 def as_table(predictions: Mapping[str, Prediction]) -> str:
     """The mark at its start tells a spreadsheet that it is UTF-8."""
-    text = io.StringIO("\ufeff")
-    text.seek(0, io.SEEK_END)
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*COLUMNS, "score"])
-    for video, prediction in predictions.items():
-        for each in prediction.actions:
-            names = as_text(each.verb), as_text(each.noun)
-            writer.writerow([as_text(video), each.start, each.stop, *names, "train", each.score])
-    return text.getvalue()
+    rows = (
+        (video, each.start, each.stop, each.verb, each.noun, "train", each.score)
+        for video, prediction in predictions.items()
+        for each in prediction.actions
+    )
+    return "\ufeff" + as_csv([(*COLUMNS, "score"), *rows])
 
 
 def as_subtitles(prediction: Prediction) -> str:

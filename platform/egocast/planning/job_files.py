@@ -1,5 +1,6 @@
 """Reading a job from YAML and key=value overrides."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -9,19 +10,27 @@ import yaml
 from pydantic import ValidationError
 
 from egocast.core.errors import EgocastError, Problems, did_you_mean
+from egocast.datasets.text_files import read_text
 from egocast.planning.job import Job, flatten
+from egocast.planning.yaml_loader import TextLoader
 
-Overrides = Mapping[str, object] | Iterable[str]
+Overrides = Mapping[str, object] | Sequence[str]
 Shipped = Literal["jobs", "tune_spaces"]
 
 PACKAGE = Path(__file__).parent.parent
-NULLS = ("null", "~", "")
+NULLS = ("null", "Null", "NULL", "~", "")
+NAMES_A_PATH = re.compile(r"\.(path|videos|classes|checkpoint)$")
+MOST_BYTES = 2**18
 
 
 def load_job(job: str | Path, overrides: Sequence[Overrides], problems: Problems) -> Job:
     """Return the job. A wrong setting is added to `problems` and left at its default."""
     path = find_file(job, "jobs")
-    given = {key: (value, f"{path.name}: ") for key, value in flatten(read_yaml(path))}
+    given = {}
+    for key, value in flatten(read_yaml(path)):
+        if key in given:
+            problems.add(f"{path.name}: {key} is given twice; keep one.")
+        given[key] = (_beside(path, value) if NAMES_A_PATH.search(key) else value, f"{path.name}: ")
     given |= {
         key: (value, "") for each in overrides for key, value in parse_overrides(each, problems)
     }
@@ -40,6 +49,14 @@ def load_job(job: str | Path, overrides: Sequence[Overrides], problems: Problems
     loaded = _validate(values, phrases, problems)
     problems.messages += loaded.conflicts()
     return loaded
+
+
+def _beside(job_file: Path, value: object) -> object:
+    """A relative path means what lies beside the file, so that its job runs from any folder."""
+    if not isinstance(value, str) or value in NULLS:
+        return value
+    beside = job_file.parent / value
+    return str(beside) if os.path.exists(beside) else value
 
 
 def _validate(values: Mapping[str, object], phrases: Mapping[str, str], problems: Problems) -> Job:
@@ -71,7 +88,7 @@ def shipped(kind: Shipped) -> dict[str, Path]:
 
 def find_file(name: str | Path, kind: Shipped) -> Path:
     files = shipped(kind)
-    if str(name) not in files and not Path(name).is_file():
+    if str(name) not in files and not os.path.isfile(name):
         raise EgocastError(
             f"{str(name)!r} is neither a file nor a shipped {'job' if kind == 'jobs' else 'sweep'} "
             f"({', '.join(files)}).{did_you_mean(str(name), files)}"
@@ -79,26 +96,18 @@ def find_file(name: str | Path, kind: Shipped) -> Path:
     return files.get(str(name), Path(name))
 
 
-class _TextLoader(yaml.BaseLoader):
-    """Leaves every value as text for its setting to read, so that `name: 007` stays 007."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
-                    problem=f"{key.value} is given twice", problem_mark=key.start_mark
-                )
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
 def read_yaml(path: Path) -> Mapping[str, object]:
     try:
-        with path.open("rb") as file:
-            tree = yaml.load(file, _TextLoader) or {}
-    except (OSError, yaml.YAMLError) as error:
-        raise EgocastError(f"Cannot read {path}: {' '.join(str(error).split())}") from error
+        documents = yaml.load_all(read_text(path, MOST_BYTES), TextLoader)
+        tree, *others = [each for each in documents if each] or [{}]
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        cause = ", ".join(filter(None, [error.context, error.problem]))
+        raise EgocastError(f"Cannot read {path}{line}: {cause}.") from error
+    except yaml.YAMLError as error:
+        raise EgocastError(f"{path} is not a text file; save it in UTF-8.") from error
+    if others:
+        raise EgocastError(f"{path} holds several documents; remove the --- between them.")
     if not isinstance(tree, dict):
         raise EgocastError(f"{path} holds no settings; write lines such as `name: kitchen`.")
     return tree
