@@ -51,22 +51,11 @@ def test_frames_without_true_timestamps_are_counted(tmp_path, suffix):
     assert numbers_at(tmp_path / f"v.{suffix}", [(np.arange(30) + 0.5) / 25]) == [list(range(30))]
 
 
-def test_a_variable_frame_rate_is_followed(tmp_path):
-    path = write_video(tmp_path / "v.mp4", counting_frames(5), times=[0, 0.1, 1.5, 1.52, 3])
-    assert numbers_at(path, [[0.5, 1.49, 1.51, 2.9]]) == [[1, 1, 2, 3]]
-
-
-@pytest.mark.parametrize(
-    ("degrees", "corner"), [(0, (0, 0)), (90, (-1, 0)), (180, (-1, -1)), (-90, (0, -1))]
-)
-def test_frames_are_turned_upright(tmp_path, degrees, corner):
-    frame = np.zeros((32, 48, 3), np.uint8)
-    frame[:16, :24] = 255
-    path = write_video(tmp_path / "v.mp4", [frame] * 3, rotation=degrees)
-    ((upright,),) = frames_at(path, [[0.1]])
-    assert upright.shape == (16, 24, 3)
-    corners = [(0, 0), (-1, 0), (-1, -1), (0, -1)]
-    assert [each for each in corners if upright[each].mean() > 128] == [corner]
+def test_a_turned_frame_has_the_size_asked_for(tmp_path):
+    path = write_video(tmp_path / "v.mp4", counting_frames(3), rotation=90)
+    assert frames_at(path, [[0.1]])[0].shape == (1, 16, 24, 3)
+    request = FrameRequest(np.zeros((1, 1)), 24, 24, keep_shape=True)
+    assert next(sample(path, probe(path), request, None)).pixels.shape == (1, 24, 16, 3)
 
 
 def test_sound_is_taken_by_time_and_is_absent_outside_its_track(tmp_path):

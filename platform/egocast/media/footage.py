@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from egocast.core.actions import Segment, Span
 from egocast.core.errors import Problems
+from egocast.core.locations import Location
 from egocast.media.probe import OVERRUN_SECONDS, VideoInfo
 
 
 @dataclass(frozen=True)
 class Footage:
-    path: Path
+    path: Location
     info: VideoInfo
     spans: tuple[Span, ...]
 
 
 def fit_segments(
-    segments: Sequence[Segment], path: Path, info: VideoInfo, problems: Problems
+    segments: Sequence[Segment], path: Location, info: VideoInfo, problems: Problems
 ) -> Footage:
     """Cut segments that slightly overrun a video's end, and report those that lie further out."""
     end = info.duration_seconds

@@ -1,7 +1,7 @@
 """Opening a video, and what can be known of it without decoding it all."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,15 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from egocast.core.errors import LimitError, VideoError
+from egocast.core.locations import Location
+from egocast.media.clock import FrameClock
 from egocast.media.pipe import Pipe
+from egocast.media.remote import GLANCE_BYTES, open_remote
 
 OVERRUN_SECONDS = 0.5
-MOST_PIXELS = 8192 * 8192
+MOST_PIXELS, MOST_HOURS = 8192 * 8192, 48
+DECODER_LIMITS = {"max_pixels": str(2 * MOST_PIXELS)}  # Frames may grow midway.
+TAIL_SECONDS = 2
 # A playlist, whatever it is named, would have the decoder open other files and addresses.
 SELF_CONTAINED = {
     "format_whitelist": "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,mxf,dv,ivf,nut,gif,yuv4mpegpipe,"
@@ -35,31 +40,27 @@ class VideoInfo:
 
 @contextmanager
 def open_video(
-    source: Path | Pipe, name: str | None = None
+    source: Location | Pipe, name: str | None = None, *, block_bytes: int = GLANCE_BYTES
 ) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-    """Yield a file and its main picture track. Any failure to read it becomes a VideoError."""
-    is_file = isinstance(source, Path)
-    path = name or (source if is_file else "the stream")
-    # An absolute path cannot be mistaken for a network address.
-    opened: Any = str(source.absolute()) if isinstance(source, Path) else source
-    options = SELF_CONTAINED if is_file else SELF_CONTAINED | {"analyzeduration": "500000"}
-    container = None
+    """Yield a file and its main picture track.
+
+    A failure to decode it becomes a VideoError. A bucket's failure to deliver it stays as it is.
+    """
+    path = name or ("the stream" if isinstance(source, Pipe) else source)
+    options, container = SELF_CONTAINED, None
     try:
-        with av.open(opened, "r", container_options=options, metadata_errors="ignore") as container:
-            tracks = [
-                track
-                for track in container.streams.video
-                if not track.disposition & Disposition.attached_pic and track.codec_context
-            ]
-            if not tracks:
-                raise VideoError(f"{path} holds no video track.")
-            if (track := tracks[0]).width * track.height > MOST_PIXELS:
-                raise LimitError(
-                    f"{path} is {track.width} × {track.height}; "
-                    f"the limit is {MOST_PIXELS:,} pixels."
-                )
-            track.codec_context.options["max_pixels"] = str(2 * MOST_PIXELS)  # It may grow midway.
-            yield container, track
+        with ExitStack() as stack:
+            opened: Any
+            if isinstance(source, Pipe):
+                opened, options = source, options | {"analyzeduration": "500000"}
+            elif isinstance(source, Path):
+                opened = str(source.absolute())  # Which cannot be mistaken for a network address.
+            else:
+                opened = stack.enter_context(open_remote(source, block_bytes))
+            container = stack.enter_context(
+                av.open(opened, "r", container_options=options, metadata_errors="ignore")
+            )
+            yield container, _picture_track(container, str(path))
     except av.FFmpegError as error:
         is_foreign = container is None and not isinstance(error, OSError)
         cause = "it is not a video, or it is cut short" if is_foreign else error.strerror
@@ -67,24 +68,57 @@ def open_video(
 
 
 def sound_track(container: InputContainer) -> av.AudioStream | None:
-    return next((track for track in container.streams.audio if track.codec_context), None)
+    tracks = [track for track in container.streams.audio if track.codec_context]
+    return max(tracks, key=_is_default, default=None)
 
 
-def probe(path: Path) -> VideoInfo:
+def probe(path: Location) -> VideoInfo:
     with open_video(path) as (container, track):
         first = next(container.decode(track), None)
-        if first is None or first.pts is None or track.time_base is None:
+        if first is None or first.pts is None:
             raise VideoError(f"{path} holds no frame with a timestamp.")
-        if track.duration:
-            end = (track.start_time or 0) + track.duration
-        else:  # Matroska and WebM do not state a track's length.
-            container.seek(0)
-            packets = container.demux(track)
-            end = max(
-                packet.pts + (packet.duration or 0) for packet in packets if packet.pts is not None
+        clock = FrameClock(track)
+        clock(first)
+        seconds = max(clock.end_seconds, _end_seconds(container, track, clock))
+        if seconds > 3600 * MOST_HOURS:
+            raise LimitError(
+                f"{path} lasts {seconds / 3600:,.0f} hours; the limit is {MOST_HOURS}."
             )
         return VideoInfo(
-            origin_seconds=first.time,
-            duration_seconds=round(float((end - first.pts) * track.time_base), 3),
+            origin_seconds=clock.origin_seconds or 0.0,
+            duration_seconds=round(seconds, 3),
             has_sound=sound_track(container) is not None,
         )
+
+
+def _picture_track(container: InputContainer, name: str) -> av.VideoStream:
+    """Choose as a player would, passing over cover pictures and stills."""
+    tracks = [
+        track
+        for track in container.streams.video
+        if not track.disposition & Disposition.attached_pic and track.codec_context
+    ]
+    if not tracks:
+        raise VideoError(f"{name} holds no video track.")
+    track = max(tracks, key=lambda track: (track.frames != 1, _is_default(track)))
+    if track.width * track.height > MOST_PIXELS:
+        raise LimitError(
+            f"{name} is {track.width} × {track.height}; the limit is {MOST_PIXELS:,} pixels."
+        )
+    track.codec_context.options = dict(DECODER_LIMITS)
+    return track
+
+
+def _is_default(track: av.stream.Stream) -> bool:
+    return bool(track.disposition & Disposition.default)
+
+
+def _end_seconds(container: InputContainer, track: av.VideoStream, clock: FrameClock) -> float:
+    """Go by the last frames. A header may give no length, or a wrong one, or that of the sound."""
+    start, length = track.start_time or 0, track.duration or 0
+    if length and container.format.name.startswith("mov"):  # FFmpeg has checked it by the index.
+        return clock.seconds(start + length)
+    stated = length * clock.tick_seconds or (container.duration or 0) / av.time_base
+    with suppress(av.error.PermissionError):  # FFmpeg's word for a place that it cannot find.
+        container.seek(clock.stamp(max(0, stated - TAIL_SECONDS)), stream=track)
+    return max(map(clock.packet_end_seconds, container.demux(track)))

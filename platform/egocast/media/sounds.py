@@ -1,5 +1,6 @@
 """Copying sound, as it is decoded, into the clips that it overlaps."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 
@@ -30,12 +31,18 @@ class SoundPicker:
             self.waiting.append((int(bounds[clip, 0]), int(bounds[clip, 1]), self.asked + clip))
         self.asked += len(spans)
 
+    @property
+    def next_seconds(self) -> float:
+        return self.waiting[0][0] / self.request.sample_rate if self.waiting else math.inf
+
     def hear(self, frame: av.AudioFrame) -> Iterator[Sound]:
         # Joined recordings can change their format midway, and a resampler takes only one.
         form = (frame.format.name, frame.layout.name, frame.sample_rate)
         if form not in self.resamplers:
             yield from self.flush()
-            self.resamplers = {form: av.AudioResampler("flt", "mono", self.request.sample_rate)}
+            self.resamplers = {
+                form: av.AudioResampler("flt", rate=self.request.sample_rate, threads=1)
+            }
         for piece in self.resamplers[form].resample(frame):
             yield from self._copy(piece)
 
@@ -59,7 +66,8 @@ class SoundPicker:
             stated = round((piece.time - self.origin_seconds) * rate)
             if self.position <= 0 or abs(stated - self.position) > SOUND_JUMP_SECONDS * rate:
                 self.position = stated
-        samples = piece.to_ndarray()[0]
+        # FFmpeg's own mix would be louder the more channels there are, and knows only some layouts.
+        samples = piece.to_ndarray().reshape(piece.samples, -1).mean(1)
         first, self.position = self.position, self.position + len(samples)
         for start, stop, clip in self.waiting:
             if start >= self.position:

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Callable
-from pathlib import Path
 
 import av
 import numpy as np
 import torch
 
 from egocast.core.errors import VideoError
+from egocast.core.locations import Location
 from egocast.media.clips import FrameRequest, Frames, Sound, SoundRequest
-from egocast.media.pictures import FrameClock, FramePicker
+from egocast.media.clock import FrameClock
+from egocast.media.pictures import FramePicker
 from egocast.media.pipe import Pipe
 from egocast.media.probe import open_video, sound_track
+from egocast.media.remote import PASS_BYTES
 from egocast.media.sounds import SoundPicker
 from egocast.perception.extraction import Extractor
 from egocast.perception.features import Features, Track
@@ -34,9 +36,9 @@ class LiveFeatures:
         self.clips: dict[type, dict[int, Frames | Sound]] = {Frames: {}, Sound: {}}
         self.delivered, self.seconds = 0, 0.0
 
-    def decode(self, source: Path | Pipe, name: str | None = None) -> None:
+    def decode(self, source: Location | Pipe, name: str | None = None) -> None:
         """Take a whole video, which follows on from the one before."""
-        with open_video(source, name) as (container, track):
+        with open_video(source, name, block_bytes=PASS_BYTES) as (container, track):
             audible = sound_track(container) if self.sounds else None
             clock, early = FrameClock(track, self.seconds), list[av.AudioFrame]()
             for frame in container.decode(track, *filter(None, [audible])):
