@@ -8,16 +8,22 @@ from egocast.core.errors import EgocastError as EgocastError
 if TYPE_CHECKING:
     from egocast.api.browsing import ui as ui
     from egocast.api.checking import check as check
+    from egocast.api.cleaning import store as store
     from egocast.api.demonstration import demo as demo
     from egocast.api.deploying import deploy as deploy
     from egocast.api.deploying import rollback as rollback
     from egocast.api.deploying import status as status
     from egocast.api.deploying import stop as stop
+    from egocast.api.diagnosis import doctor as doctor
     from egocast.api.exporting import export as export
     from egocast.api.predicting import predict as predict
     from egocast.api.predicting import predict_folder as predict_folder
     from egocast.api.predicting import stream as stream
     from egocast.api.running import run as run
+    from egocast.api.submitting import job_logs as job_logs
+    from egocast.api.submitting import jobs as jobs
+    from egocast.api.submitting import stop_job as stop_job
+    from egocast.api.submitting import submit as submit
     from egocast.api.sweeping import sweep as sweep
 
 # Each function is imported when it is first used, which keeps `egocast --help` and workers quick.
@@ -27,6 +33,9 @@ _MODULES = {
     **dict.fromkeys(["deploy", "rollback", "status", "stop"], "deploying"),
     "export": "exporting",
     **dict.fromkeys(["predict", "predict_folder", "stream"], "predicting"),
+    "doctor": "diagnosis",
+    "store": "cleaning",
+    **dict.fromkeys(["submit", "jobs", "job_logs", "stop_job"], "submitting"),
     "fetch": "fetching",
     "init": "starting",
     "runs": "comparing",

@@ -19,7 +19,7 @@ def ui(*, port: int = 5000, browser: bool = True) -> None:
             webbrowser.open(address)
 
     if tracker.uri.startswith("http"):
-        show(tracker.uri.rstrip("/"))
+        show(tracker.address)
         return
     with mlflow_server(tracker.uri, port) as server:
         show(f"http://{HOST}:{port}")

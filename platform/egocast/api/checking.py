@@ -2,17 +2,22 @@
 
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from egocast.core.errors import LimitError, Problems
+from upath import UPath
+
+from egocast.core.errors import EgocastError, LimitError, Problems
 from egocast.planning.data import Data, load_data
+from egocast.planning.job import Job, flatten
 from egocast.planning.job_files import Overrides, load_job
 from egocast.planning.models import pin_models
-from egocast.runtime.cluster import available_cores, cluster_address
+from egocast.runtime.cluster import available_cores, cluster_address, connected
 from egocast.storage.artifacts import Store
+from egocast.storage.failures import explaining_storage, require_reachable
+from egocast.storage.files import in_threads
 from egocast.storage.identity import identify
 
 if TYPE_CHECKING:
@@ -35,6 +40,7 @@ class CheckResult:
     settings: dict[str, object]
 
 
+@explaining_storage()
 def check(job: str | Path, overrides: Overrides = ()) -> CheckResult:
     """Check a job's settings, data, models and resources, and return what `run` would do.
 
@@ -45,8 +51,9 @@ def check(job: str | Path, overrides: Overrides = ()) -> CheckResult:
     return CheckResult(plan.summary, plan.notes, stages, plan.job.flat())
 
 
-def plan_job(source: str | Path, *overrides: Overrides) -> "Plan":
-    return JobPlanner()(source, *overrides)
+def plan_job(source: str | Path, *overrides: Overrides, inline: bool = False) -> "Plan":
+    with JobPlanner(inline=inline) as planner:
+        return planner(source, *overrides)
 
 
 @contextmanager
@@ -61,34 +68,75 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
-class JobPlanner:
-    """Reads the same data only once, however many jobs it plans."""
+class JobPlanner(ExitStack):
+    """Reads the same data only once, however many jobs it plans.
 
-    def __init__(self) -> None:
-        self.store = Store.from_environment()
+    If RAY_ADDRESS names a cluster, the plans are for that, and it stays connected until it exits.
+    """
+
+    def __init__(self, *, inline: bool = False) -> None:
+        super().__init__()
+        self.store, self.on_cluster = (
+            Store.from_environment(),
+            bool(cluster_address()) and not inline,
+        )
         self.data: dict[str, Data] = {}
 
     @_without_collection()
     def __call__(self, source: str | Path, *overrides: Overrides) -> "Plan":
         problems = Problems()
         job = load_job(source, overrides, problems)
+        has_gpu = (
+            self._require_room_on_cluster(job)
+            if self.on_cluster and not problems.messages
+            else None
+        )
         key = identify(
             job.dataset, job.goal, job.needs_videos, job.needs_captions, job.captions.path
         )
         with problems.collect():
-            data = self.data.get(key) or load_data(job, problems)
+            data = self.data.get(key) or self._load(job, problems)
         problems.raise_if_any()
         self.data[key] = data
         models = pin_models(job, data, self.store, problems)
         problems.raise_if_any()
 
         # PyTorch takes seconds to import, so mistakes are reported first.
+        import torch
+
         from egocast.planning.goals import make_plan
 
-        plan = make_plan(job, data, models, self.store)
-        if not cluster_address():
+        has_gpu = torch.cuda.is_available() if has_gpu is None else has_gpu
+        plan = make_plan(job, data, models, self.store, has_gpu=has_gpu)
+        if not self.on_cluster:
             _require_room_here(job.workers, plan.gpus_per_worker)
         return plan
+
+    def _load(self, job: Job, problems: Problems) -> Data:
+        require_reachable("EGOCAST_HOME", self.store.home, may_be_empty=True)
+        for key, value in flatten(job.model_dump()):
+            if isinstance(value, UPath):
+                require_reachable(key, value)
+        if self.on_cluster and isinstance(path := job.dataset.path, Path) and not path.exists():
+            raise EgocastError(
+                f"dataset.path is {path}, which the cluster cannot read; "
+                "put it on s3://, or on a disk that the nodes share."
+            )
+        data = load_data(job, problems)
+        if not problems.messages:
+            in_threads(self.store.digest, {each.path for own in data.footage for each in own})
+        return data
+
+    def _require_room_on_cluster(self, job: Job) -> bool:
+        """Return whether it has a GPU."""
+        self.enter_context(connected(workers=job.workers))
+        from egocast.runtime.resources import capacity, require_workers
+
+        has_gpu = capacity()["GPU"] > 0
+        require_workers(
+            job.workers, has_gpu if job.gpus_per_worker is None else job.gpus_per_worker
+        )
+        return has_gpu
 
 
 def _require_room_here(workers: int, gpus_per_worker: float) -> None:

@@ -1,6 +1,5 @@
 """Carrying out a sweep, and keeping its record."""
 
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,11 +10,14 @@ from rich.console import Console
 from egocast.api.conductor import Conductor, needed_stages
 from egocast.api.execution import build_stage, execute, job_executor, run_folder
 from egocast.api.results import RunResult, SweepResult
-from egocast.core.errors import EgocastError, LimitError
+from egocast.api.resuming import keep_for
+from egocast.core.errors import EgocastError
+from egocast.core.locations import Location
 from egocast.planning.plan import Plan
 from egocast.runtime.registry import REGISTERED
 from egocast.runtime.tracking import Run, Tracker
 from egocast.stages.stage import Stage
+from egocast.storage.files import filling
 from egocast.storage.identity import identify
 from egocast.sweeps.planner import Planner
 from egocast.sweeps.report import write_sweep_report
@@ -25,14 +27,10 @@ from egocast.sweeps.trials import Trial, compare
 SLIGHT = {"fusion", "evaluation"}
 
 
-def conduct(name: str, planner: Planner, console: Console) -> SweepResult:
-    space, workable = planner.space, list(_workable(planner))
-    samples = [plan for _, plan in workable]
-    first = samples[0]
+def conduct(name: str, planner: Planner, samples: Sequence[Plan], console: Console) -> SweepResult:
+    space, first = planner.space, samples[0]
     for line in (first.summary, *first.notes):
         console.print(line)
-    # The last run must not be where it turns out that the data cannot be split.
-    planner.final(workable[0][0])
     identity = identify(
         space.model_copy(update={"trials": None, "minutes": None, "concurrent": None}),
         first.data_identity,
@@ -40,7 +38,7 @@ def conduct(name: str, planner: Planner, console: Console) -> SweepResult:
     tracker, notes = Tracker.open(first.store), [_choice(planner)]
 
     with (
-        _alone(first.store.home / "sweeps" / identity) as folder,
+        _alone(first.store.local / "locks" / identity),
         job_executor(samples) as executor,
     ):
         common = _shared(samples)
@@ -53,8 +51,11 @@ def conduct(name: str, planner: Planner, console: Console) -> SweepResult:
         with tracker.run(name, tags) as run:
             run.log_settings(space.model_dump(mode="json"))
             console.print(notes[0])
+            keep_for(run, first.store, common)
             shared = [build_stage(stage, executor, console) for stage in common]
-            with Conductor(planner, folder, run, tags, console) as conductor:
+            with Conductor(
+                planner, first.store.home / "sweeps" / f"{identity}.json", run, tags, console
+            ) as conductor:
                 if at_once := min(room, space.concurrent or space.budget, space.budget):
                     executor.run_trials(conductor, rungs=len(space.stages), at_once=at_once)
                 else:
@@ -78,20 +79,6 @@ def conduct(name: str, planner: Planner, console: Console) -> SweepResult:
             return SweepResult(run.id, space.metric, best, trials, final, shared, outputs, notes)
 
 
-def _workable(planner: Planner) -> Iterator[tuple[dict[str, object], Plan]]:
-    """Yield the samples that can be planned. The others will fail as trials, unless all would."""
-    errors, samples = [], planner.samples()
-    for values in samples:
-        try:
-            yield values, planner.plans(values, planner.space.stages[0], seeds=1)[0]
-        except LimitError:
-            raise
-        except EgocastError as error:
-            errors.append(error)
-    if len(errors) == len(samples):
-        raise errors[0]
-
-
 def _shared(plans: Sequence[Plan]) -> list[Stage]:
     """Return the stages that no varied setting bears on, which all trials need."""
     common = set.intersection(*({stage.identity for stage in plan.stages} for plan in plans))
@@ -112,14 +99,14 @@ def _choice(planner: Planner) -> str:
 
 
 @contextmanager
-def _alone(folder: Path) -> Iterator[Path]:
-    lock = FileLock(folder / "sweep.lock", timeout=0)
+def _alone(file: Path) -> Iterator[None]:
+    lock = FileLock(file, timeout=0)
     try:
         lock.acquire()
     except Timeout:
         raise EgocastError("This very sweep is running already; wait for it, or stop it.") from None
     try:
-        yield folder
+        yield
     finally:
         lock.release()
 
@@ -131,12 +118,13 @@ def _hand_over(
     notes: Sequence[str],
     run: Run,
     final: RunResult,
-    folder: Path,
-) -> dict[str, Path]:
-    folder.mkdir(parents=True)
-    shutil.copy(final.outputs["job"], folder / "best.yaml")
-    write_sweep_report(folder / "report.html", name, planner.space, trials, notes)
+    place: Location,
+) -> dict[str, Location]:
+    with filling(place) as folder:
+        (folder / "best.yaml").write_bytes(final.outputs["job"].read_bytes())
+        write_sweep_report(folder / "report.html", name, planner.space, trials, notes)
+        run.log_files(folder)
     run.log_metrics(final.metrics)
-    run.log_files(folder)
+    run.link("Report", "report.html")
     run.tag({"egocast.best_run": final.run_id, REGISTERED: final.pipeline or ""})
-    return {"job": folder / "best.yaml", "report": folder / "report.html"}
+    return {"job": place / "best.yaml", "report": place / "report.html"}

@@ -6,16 +6,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import chain
 
 from rich.console import Console
 
+from egocast.api.resuming import keep_for
 from egocast.core.errors import EgocastError
+from egocast.core.locations import Location
 from egocast.core.progress import StageResult
 from egocast.planning.plan import Plan
 from egocast.runtime.tracking import Run
 from egocast.stages.executor import Executor
 from egocast.stages.stage import Stage
+from egocast.storage.files import write_whole
 from egocast.sweeps.planner import Planner
 from egocast.sweeps.search import Proposal, Search
 from egocast.sweeps.trials import Trial
@@ -26,12 +29,12 @@ class Conductor(ExitStack):
     """Plans each trial as Tune asks for it, and keeps a run in MLflow for it."""
 
     def __init__(
-        self, planner: Planner, folder: Path, run: Run, tags: dict[str, str], console: Console
+        self, planner: Planner, choices: Location, run: Run, tags: dict[str, str], console: Console
     ) -> None:
         super().__init__()
-        self.planner, self.space, self.folder = planner, planner.space, folder
+        self.planner, self.space, self.choices = planner, planner.space, choices
         self.run, self.tags, self.console = run, tags, console
-        self.choices = folder / "choices.json"
+
         earlier = json.loads(self.choices.read_bytes()) if self.choices.exists() else []
         self.known = len(earlier)
         self.search = Search(
@@ -62,6 +65,7 @@ class Conductor(ExitStack):
                 self.end(key, str(error))
                 continue
             self.running[key].stages.extend(needed_stages(own) for own in plans)
+            keep_for(run, plans[0][0].store, chain.from_iterable(self.running[key].stages))
             rungs = [
                 Rung(
                     [stage for stage in stages if not stage.is_done],
@@ -71,7 +75,11 @@ class Conductor(ExitStack):
             ]
             plan = plans[-1][0]
             return TrialWork(
-                rungs, self.space.metric, plan.job.workers, plan.gpus_per_worker, self.folder
+                rungs,
+                self.space.metric,
+                plan.job.workers,
+                plan.gpus_per_worker,
+                plan.job.checkpoint_minutes,
             )
         return None
 
@@ -138,9 +146,7 @@ class Conductor(ExitStack):
     def _remember(self) -> None:
         """Keep what has been proposed, so that the same sweep started again proposes it again."""
         if len(self.search.choices) > self.known:
-            draft = self.choices.with_suffix(".draft")
-            draft.write_text(json.dumps(self.search.choices))
-            draft.replace(self.choices)
+            write_whole(self.choices, json.dumps(self.search.choices).encode())
 
 
 @dataclass(frozen=True)

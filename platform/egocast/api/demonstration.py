@@ -29,7 +29,7 @@ def demo(*, inline: bool = False, quiet: bool = False) -> DemoResult:
         "The demo's data is synthetic: drawn objects are the nouns, "
         "and their motions and sounds the verbs."
     )
-    dataset = Store.from_environment().home / "demo"
+    dataset = Store.from_environment().local / "demo"
     if not (dataset / "segments.csv").exists():
         synthetic.draw_dataset(dataset)
     settings = {**SETTINGS, "dataset.path": dataset}

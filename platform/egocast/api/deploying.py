@@ -4,7 +4,6 @@ import json
 import os
 import secrets
 import shlex
-import shutil
 import time
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -24,9 +23,10 @@ from egocast.runtime.registry import Choice, choose_version, registered_artifact
 from egocast.runtime.tracking import Tracker
 from egocast.runtime.ui import require_free_port
 from egocast.serving.guard import digest, is_loopback
-from egocast.serving.record import Record, deployment_folder, recorded
+from egocast.serving.record import Record, deployment_folder, recorded, uploads_folder
 from egocast.serving.settings import USUAL_HOST, USUAL_PORT, ServingSettings
 from egocast.storage.artifacts import Store
+from egocast.storage.files import remove
 
 if TYPE_CHECKING:
     from egocast.serving.deployment import Status
@@ -89,7 +89,7 @@ def deploy(
                 )
             else:
                 if is_new_ray:
-                    stack.callback(shutil.rmtree, folder / "uploads", ignore_errors=True)
+                    stack.callback(remove, uploads_folder(store, choice.name))
                 token = _start(
                     store,
                     choice,
@@ -138,11 +138,11 @@ def rollback(name: str) -> "Status":
 
 def stop(name: str) -> None:
     """Stop serving `NAME`."""
-    with _deployed(name) as (_, folder):
+    with _deployed(name) as (version, folder):
         from egocast.serving import deployment
 
         record = Record.find(folder)
-        deployment.take_down(folder / "uploads")
+        deployment.take_down(uploads_folder(Store.from_environment(), version.name))
     while record and Record.find(folder) == record:
         time.sleep(0.1)
 
@@ -184,12 +184,14 @@ def _start(
     is_local = is_loopback(deployment.listen(host, port))
     made = None if _given_digest() or is_local else secrets.token_urlsafe(24)
     secret = digest(made) if made else _given_digest()
-    uploads, folder = (
-        deployment_folder(store, choice.name) / "uploads",
-        registered_artifact(store, choice.reference).folder,
+    uploads, trained = (
+        uploads_folder(store, choice.name),
+        registered_artifact(store, choice.reference),
     )
     try:
-        with deployment.loaded(choice.name, choice.number, (), folder, settings, secret) as version:
+        with deployment.loaded(
+            choice.name, choice.number, (), trained, settings, secret
+        ) as version:
             deployment.open_gateway(version, uploads)
     except EgocastError:
         deployment.take_down(uploads)
@@ -214,7 +216,7 @@ def _take_over(
         choice.name,
         choice.number,
         earlier,
-        registered_artifact(store, choice.reference).folder,
+        registered_artifact(store, choice.reference),
         settings,
         secret,
     ) as version:

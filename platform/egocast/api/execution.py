@@ -6,7 +6,6 @@ import shutil
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 
 import torch
 import yaml
@@ -15,16 +14,19 @@ from rich.console import Console
 from egocast.api.progress import NAME_WIDTH, progress_bar
 from egocast.api.reporting import write_run_report
 from egocast.api.results import RunResult
+from egocast.api.resuming import job_run
+from egocast.core.locations import Location
 from egocast.core.progress import Report, StageResult, Update, ignore
 from egocast.planning.plan import Plan
 from egocast.runtime.cluster import available_cores
 from egocast.runtime.executor import RayExecutor
 from egocast.runtime.provenance import code_tags
 from egocast.runtime.registry import REGISTERED, SCORED_ON, register
-from egocast.runtime.tracking import Run, Tracker
+from egocast.runtime.tracking import Run, RunInfo
 from egocast.stages.executor import Executor, InlineExecutor
 from egocast.stages.stage import Stage
 from egocast.storage.artifacts import Store
+from egocast.storage.files import filling
 
 CORES_PER_WORKER = 4
 
@@ -35,25 +37,27 @@ def execute(
     job = plan.job
     for line in (plan.summary, *plan.notes):
         console.print(line)
-    if not all(stage.is_done for stage in plan.stages):
-        for model in plan.models.values():  # One that cannot be had should not wait for its stage.
-            model.fetch()
-
-    own_tags = {"egocast.data": plan.data_identity, **code_tags(), **tags}
-    with Tracker.open(plan.store).run(job.name, own_tags) as run:
+    with job_run(plan, {"egocast.data": plan.data_identity, **code_tags(), **tags}) as run:
         run.log_settings(job.flat())
-        stages = [_run_stage(stage, executor, run, console, tags) for stage in plan.stages]
+        begun = {each.info.run_name: each.info for each in run.tracker.find(run.as_parent())}
+        if begun:
+            console.print(f"Continuing run {run.id}, which did not finish.")
+        stages = [
+            _run_stage(stage, executor, run, console, tags, begun.get(stage.name))
+            for stage in plan.stages
+        ]
         metrics = _metrics(plan)
         outputs = _hand_over(plan, run, stages, metrics)
         return RunResult(run.id, metrics, outputs, stages, _register(plan, run))
 
 
 def execute_alone(plan: Plan, console: Console, *, inline: bool) -> RunResult:
-    with nullcontext(InlineExecutor()) if inline else job_executor([plan]) as executor:
+    here = nullcontext(InlineExecutor(plan.job.checkpoint_minutes))
+    with here if inline else job_executor([plan]) as executor:
         return execute(plan, console, executor)
 
 
-def run_folder(store: Store, run_id: str) -> Path:
+def run_folder(store: Store, run_id: str) -> Location:
     return store.home / "runs" / run_id
 
 
@@ -64,8 +68,8 @@ def shared_executor(workers: int | None, *, inline: bool) -> AbstractContextMana
     gpus = torch.cuda.device_count()
     workers = workers or gpus or max(1, available_cores() // CORES_PER_WORKER)
     share = min(1, 1 / math.ceil(workers / gpus)) if gpus else 0
-    scratch = Store.from_environment().home / "scratch"
-    return RayExecutor(workers=workers, gpus_per_worker=share, scratch=scratch)
+
+    return RayExecutor(workers=workers, gpus_per_worker=share)
 
 
 def job_executor(plans: Sequence[Plan]) -> RayExecutor:
@@ -73,7 +77,7 @@ def job_executor(plans: Sequence[Plan]) -> RayExecutor:
     return RayExecutor(
         workers=max(plan.job.workers for plan in plans),
         gpus_per_worker=max(plan.gpus_per_worker for plan in plans),
-        scratch=plans[0].store.home / "scratch",
+        checkpoint_minutes=plans[0].job.checkpoint_minutes,
     )
 
 
@@ -98,14 +102,23 @@ def build_stage(
 
 
 def _run_stage(
-    stage: Stage, executor: Executor, parent: Run, console: Console, tags: Mapping[str, str]
+    stage: Stage,
+    executor: Executor,
+    parent: Run,
+    console: Console,
+    tags: Mapping[str, str],
+    earlier: RunInfo | None,
 ) -> StageResult:
+    if earlier and earlier.status == "FINISHED" and stage.is_done:
+        return build_stage(stage, executor, console)
     tags = {
         **tags,
         "egocast.artifact": stage.identity,
         "egocast.reused": str(stage.is_done).lower(),
     }
-    with parent.tracker.run(stage.name, tags | parent.as_parent()) as run:
+    with parent.tracker.run(
+        stage.name, tags | parent.as_parent(), earlier.run_id if earlier else None
+    ) as run:
         result = build_stage(stage, executor, console, lambda update: run.log_curves([update]))
         run.log_curves(stage.history() if result.reused else [])
         run.log_metrics({"seconds": result.seconds})
@@ -130,15 +143,20 @@ def _metrics(plan: Plan) -> dict[str, float]:
 
 def _hand_over(
     plan: Plan, run: Run, stages: Sequence[StageResult], metrics: dict[str, float]
-) -> dict[str, Path]:
+) -> dict[str, Location]:
     """Give the user copies of the results, so that editing one cannot spoil a later run."""
-    job, folder = plan.job, run_folder(plan.store, run.id)
-    shutil.copytree(plan["evaluation" if "evaluation" in plan else "listing"].folder, folder)
-    settings = yaml.safe_dump(job.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
-    (folder / "job.yaml").write_text(settings, encoding="utf-8")
-    identities = {stage.name: stage.identity for stage in plan.stages}
-    (folder / "artifacts.json").write_text(json.dumps(identities, indent=2))
-    write_run_report(folder / "report.html", plan, stages, metrics)
-    run.log_metrics(metrics)
-    run.log_files(folder)
-    return {path.stem: path for path in sorted(folder.iterdir())}
+    place = run_folder(plan.store, run.id)
+    with filling(place) as folder:
+        results = plan["evaluation" if "evaluation" in plan else "listing"].folder
+        shutil.copytree(results, folder, dirs_exist_ok=True)
+        settings = yaml.safe_dump(
+            plan.job.model_dump(mode="json"), sort_keys=False, allow_unicode=True
+        )
+        (folder / "job.yaml").write_text(settings, encoding="utf-8")
+        write_run_report(folder / "report.html", plan, stages, metrics)
+        identities = {stage.name: stage.identity for stage in plan.stages}
+        (folder / "artifacts.json").write_text(json.dumps(identities, indent=2))
+        run.log_metrics(metrics)
+        run.log_files(folder)
+        run.link("Report", "report.html")
+        return {path.stem: place / path.name for path in sorted(folder.iterdir())}

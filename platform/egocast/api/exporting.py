@@ -23,6 +23,7 @@ from egocast.planning.plan import Plan
 from egocast.recognition.recognitions import Recognitions
 from egocast.stages.forecasting import load_forecasts
 from egocast.storage.artifacts import Store
+from egocast.storage.cache import local_file
 
 Format = Literal["epic100", "ego4d"]
 GOALS = {"epic100": "mtcn", "ego4d": "forecast"}
@@ -58,7 +59,7 @@ def export(
     """
     if output and (Path(output).is_dir() or not os.access(Path(output).parent, os.W_OK)):
         raise EgocastError(f"Cannot write {output}; name a file in a folder that you can write.")
-    plan = _plan_prediction(run, format, split, overrides)
+    plan = _plan_prediction(run, format, split, overrides, inline=inline)
     if sls_td is None:
         sls_td = 4 if "val" in plan.job.dataset.train_on else 3
     supervision = Supervision(sls_pt, sls_tl, sls_td)
@@ -68,6 +69,8 @@ def export(
 
     run_id = execute_alone(plan, status_console(quiet=quiet), inline=inline).run_id
     folder, recordings = run_folder(plan.store, run_id), plan.data.evaluated
+    if not isinstance(folder, Path):  # A challenge's page takes a file from this machine.
+        (folder := Path(f"egocast-{run_id}")).mkdir(exist_ok=True)
     if format == "epic100":
         path = Path(output or folder / "submission.zip").absolute()
         ids = [segment.id for recording in recordings for segment in recording.segments]
@@ -84,7 +87,9 @@ def export(
     return ExportResult(path, len(keys), {}, run_id)
 
 
-def _plan_prediction(run: str, format: Format, split: str, overrides: Overrides) -> Plan:
+def _plan_prediction(
+    run: str, format: Format, split: str, overrides: Overrides, *, inline: bool
+) -> Plan:
     """Plan the run's job on another split, with the very models that it trained."""
     if format not in GOALS:
         raise EgocastError(f"format is {format!r}; use {' or '.join(GOALS)}.")
@@ -102,7 +107,7 @@ def _plan_prediction(run: str, format: Format, split: str, overrides: Overrides)
             f"export a run of the {GOALS[format]} or pipeline job with dataset.kind={format}."
         )
     whole_split = {"goal": GOALS[format], "dataset.evaluate_on": split, "forecast.sample": None}
-    plan = plan_job(folder / "job.yaml", overrides, whole_split)
+    plan = plan_job(local_file(folder / "job.yaml"), overrides, whole_split, inline=inline)
     if format == "ego4d" and (plan.job.forecast.futures, plan.job.forecast.length) != EGO4D_FUTURES:
         raise EgocastError(f"Ego4D needs forecast.futures and forecast.length of {EGO4D_FUTURES}.")
     for stage in plan.stages:

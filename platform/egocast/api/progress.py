@@ -47,7 +47,11 @@ def progress_bar(console: Console, title: str) -> Iterator[Report]:
 
     def report(update: Update) -> None:
         nonlocal last_line
-        bar.update(task_id, total=update.total, advance=update.advance)
+        if update.total is not None:  # Work that is taken up again says its total again.
+            bar.reset(task_id, total=update.total)
+        bar.advance(task_id, update.advance)
+        if update.event:
+            console.print(f"  {title:<{NAME_WIDTH}} {update.event}", style="yellow")
         (task,) = bar.tasks
         is_due = time.monotonic() - last_line > SECONDS_BETWEEN_LINES
         if is_due and task.time_remaining and not console.is_interactive:

@@ -1,8 +1,8 @@
 """What a run and a sweep return."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
+from egocast.core.locations import Location
 from egocast.core.progress import StageResult
 from egocast.sweeps.trials import Trial
 
@@ -11,7 +11,7 @@ from egocast.sweeps.trials import Trial
 class RunResult:
     run_id: str
     metrics: dict[str, float]
-    outputs: dict[str, Path]
+    outputs: dict[str, Location]
     stages: list[StageResult]
     pipeline: str | None
     """The `NAME:VERSION` that was registered, if the job makes a pipeline."""
@@ -27,5 +27,5 @@ class SweepResult:
     """The best trial as a job of its own, scored on videos that had no part in choosing it."""
     stages: list[StageResult]
     """Those that all trials share."""
-    outputs: dict[str, Path]
+    outputs: dict[str, Location]
     notes: list[str]

@@ -1,26 +1,40 @@
 """Running a job with many settings, and choosing the best."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from egocast.api.checking import JobPlanner
 from egocast.api.progress import status_console
+from egocast.api.readiness import require_ready
 from egocast.api.results import SweepResult
 from egocast.core.errors import Problems
 from egocast.planning.job_files import Overrides
+from egocast.storage.failures import explaining_storage
 from egocast.sweeps.planner import Planner
 from egocast.sweeps.space_files import load_space
 
 
-def sweep(space: str | Path, overrides: Overrides = (), *, quiet: bool = False) -> SweepResult:
+@explaining_storage()
+def sweep(
+    space: str | Path,
+    overrides: Overrides = (),
+    *,
+    quiet: bool = False,
+    checked: Callable[[], None] = lambda: None,
+) -> SweepResult:
     """Run a sweep file or a shipped sweep on Ray Tune, and report its best trial on other videos.
 
     An override sets the job, unless its key starts with `sweep.` or `vary.`, as in
-    `{"sweep.seeds": 3, "vary.mtcn.beta": [0.5, 0.9]}`.
+    `{"sweep.seeds": 3, "vary.mtcn.beta": [0.5, 0.9]}`. `checked` is called before any work starts.
     """
     problems = Problems()
-    planner = Planner(load_space(space, overrides, problems), JobPlanner())
-    planner.check(problems)
-    problems.raise_if_any()
-    from egocast.api.conducting import conduct  # MLflow is slow to import, so mistakes come first.
+    with JobPlanner() as plan_job:
+        planner = Planner(load_space(space, overrides, problems), plan_job)
+        planner.check(problems)
+        problems.raise_if_any()
+        samples = planner.workable_samples()
+        require_ready(samples[0], on_cluster=plan_job.on_cluster)
+        checked()
+        from egocast.api.conducting import conduct  # Slow to import, so mistakes come first.
 
-    return conduct(Path(space).stem, planner, status_console(quiet=quiet))
+        return conduct(Path(space).stem, planner, samples, status_console(quiet=quiet))

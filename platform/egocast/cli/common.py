@@ -1,13 +1,18 @@
 """The application that commands are added to, and the arguments that they share."""
 
 import dataclasses
+import io
 import json
+import signal
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from typing import Annotated, Any, TypeVar
 
 import typer
+
+from egocast.core.errors import EgocastError, without_login
+from egocast.storage.failures import explaining_storage
 
 Result = TypeVar("Result")
 
@@ -44,3 +49,18 @@ def answer(work: Callable[[], Result], show: Callable[[Result], None], *, as_jso
 
 def print_json(result: Any) -> None:
     print(json.dumps(dataclasses.asdict(result), default=str), flush=True)
+
+
+def run_command(command: Callable[[], object]) -> None:
+    """SIGTERM acts as Ctrl-C does, and a user's mistake exits 2 with its message."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Labels may be in any script.
+    try:
+        with explaining_storage():
+            command()
+    except EgocastError as error:
+        print(f"Error: {without_login(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)

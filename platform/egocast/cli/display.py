@@ -27,8 +27,8 @@ console = Console(markup=False, highlight=False, emoji=False)
 
 
 def show_check(result: CheckResult) -> None:
-    _lines(result.summary, *result.notes)
-    _lines(
+    show_lines(result.summary, *result.notes)
+    show_lines(
         *(
             f"  {stage.name:<18} {'reused' if stage.reused else 'will run'}"
             for stage in result.stages
@@ -43,10 +43,10 @@ def show_run(result: RunResult) -> None:
             table.add_row(title, *cells, style="dim" if title.startswith("baseline") else None)
         console.print("", table, "")
     main = ("features", "recognitions", "detections", "forecasts", "report")
-    _lines(*(f"{name:<13} {result.outputs[name]}" for name in main if name in result.outputs))
-    _lines(f"{'run':<13} {result.run_id}")
+    show_lines(*(f"{name:<13} {result.outputs[name]}" for name in main if name in result.outputs))
+    show_lines(f"{'run':<13} {result.run_id}")
     if result.pipeline:
-        _lines(f"{'registered as':<13} {result.pipeline}")
+        show_lines(f"{'registered as':<13} {result.pipeline}")
 
 
 def show_sweep(result: SweepResult) -> None:
@@ -57,16 +57,16 @@ def show_sweep(result: SweepResult) -> None:
     for trial, row in zip(result.trials, rows, strict=True):
         trials.add_row(*row, style="bold" if trial is result.best else None)
     console.print("", trials, "")
-    _lines(*result.notes, "")
-    _lines(*(f"{name:<13} {path}" for name, path in result.outputs.items()))
-    _lines(f"{'sweep':<13} {result.run_id}")
+    show_lines(*result.notes, "")
+    show_lines(*(f"{name:<13} {path}" for name, path in result.outputs.items()))
+    show_lines(f"{'sweep':<13} {result.run_id}")
     if result.reported.pipeline:
-        _lines(f"{'registered as':<13} {result.reported.pipeline}")
+        show_lines(f"{'registered as':<13} {result.reported.pipeline}")
 
 
 def show_prediction(prediction: Prediction) -> None:
     if not prediction.actions:
-        _lines("There is no action, so there is nothing to forecast from.")
+        show_lines("There is no action, so there is nothing to forecast from.")
         return
     times = (Column(name, justify="right") for name in ("start", "stop"))
     timeline = Table(*times, "action", "score", box=None)
@@ -90,33 +90,35 @@ def show_folder(result: FolderPrediction) -> None:
 
 def show_live_action(ended: LiveAction) -> None:
     action, following = ended.action, " > ".join(map(str, ended.futures[0][:3]))
-    _lines(
+    show_lines(
         f"{_clock(action.start)}  {_clock(action.stop)}  {action}  {action.score:.2f}  "
         f"next: {following}"
     )
 
 
 def show_deployment(deployed: Deployment) -> None:
-    _lines(f"Serving {deployed.pipeline} at {deployed.url}")
+    show_lines(f"Serving {deployed.pipeline} at {deployed.url}")
     if deployed.token:
-        _lines(f"Its token, which is shown only now, is {deployed.token}")
-    _lines("", f"  {deployed.curl}", "")
-    _lines("Open that address to try a video." + " Ctrl-C stops it." * deployed.is_in_foreground)
+        show_lines(f"Its token, which is shown only now, is {deployed.token}")
+    show_lines("", f"  {deployed.curl}", "")
+    show_lines(
+        "Open that address to try a video." + " Ctrl-C stops it." * deployed.is_in_foreground
+    )
 
 
 def show_status(status: Status) -> None:
-    _lines(f"Serving {status.pipeline} at {status.url}")
-    _lines(*(f"  {part:<12} {count} running" for part, count in status.replicas.items()))
+    show_lines(f"Serving {status.pipeline} at {status.url}")
+    show_lines(*(f"  {part:<12} {count} running" for part, count in status.replicas.items()))
     if status.earlier:
-        _lines(f"A rollback returns to version {status.earlier[0]}.")
+        show_lines(f"A rollback returns to version {status.earlier[0]}.")
 
 
 def show_export(result: ExportResult) -> None:
-    _lines(f"Wrote {result.entries:,} entries to {result.path}")
+    show_lines(f"Wrote {result.entries:,} entries to {result.path}")
     if levels := [
         f"--{name.replace('_', '-')} {level}" for name, level in result.supervision.items()
     ]:
-        _lines(f"It declares the supervision {' '.join(levels)}; check that against the rules.")
+        show_lines(f"It declares the supervision {' '.join(levels)}; check that against the rules.")
 
 
 def show_demo(result: DemoResult) -> None:
@@ -125,11 +127,11 @@ def show_demo(result: DemoResult) -> None:
     command = "egocast" if shutil.which("egocast") else shlex.quote(sys.argv[0])
     settings = shlex.join(f"{key}={value}" for key, value in result.settings.items())
     video = shlex.quote(str(result.video))
-    _lines(
+    show_lines(
         "", "The data was synthetic: these figures show that egocast works, not how accurate it is."
     )
     console.print("\nWhat to type next", style="bold")
-    _lines(
+    show_lines(
         f"  {command} deploy demo",
         f"  {command} ui",
         f"  {command} predict demo {video}",
@@ -138,7 +140,7 @@ def show_demo(result: DemoResult) -> None:
     )
 
 
-def _lines(*lines: str) -> None:
+def show_lines(*lines: str) -> None:
     for line in lines:
         console.print(line, soft_wrap=True)
 

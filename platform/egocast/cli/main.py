@@ -1,8 +1,6 @@
 """The `egocast` command."""
 
-import io
 import os
-import signal
 import sys
 from contextlib import redirect_stdout
 from functools import partial
@@ -12,7 +10,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import egocast
-from egocast.cli import comparing, display, fetching, scoring, starting  # noqa: F401
+from egocast.cli import clusters, comparing, display, fetching, scoring, starting  # noqa: F401
 from egocast.cli.common import (
     AsJSON,
     Inline,
@@ -23,6 +21,7 @@ from egocast.cli.common import (
     answer,
     app,
     print_json,
+    run_command,
 )
 from egocast.core.errors import Problems
 
@@ -210,11 +209,4 @@ def ui(
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # Labels may be in any script.
-    try:
-        app(prog_name="egocast")
-    except egocast.EgocastError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+    run_command(partial(app, prog_name="egocast"))

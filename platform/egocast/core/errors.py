@@ -1,5 +1,6 @@
 """The errors that a user can fix, and a way to report many of them at once."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -63,3 +64,8 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """Return a sentence that names the closest choice, or nothing if none is close."""
     closest = get_close_matches(word, list(choices), n=1)
     return f" Did you mean {closest[0]!r}?" if closest else ""
+
+
+def without_login(text: str) -> str:
+    """Remove the user and password from each address."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)

@@ -14,7 +14,9 @@ class Update:
     curves: Mapping[str, float] = field(default_factory=dict)
     """Values to plot against `step`."""
     note: str = ""
-    """Something that the user should know."""
+    """Something that the user should know of the result."""
+    event: str = ""
+    """Something that has just befallen the work, and leaves no mark on its result."""
 
 
 Report = Callable[[Update], None]

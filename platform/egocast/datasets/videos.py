@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from egocast.core.errors import EgocastError, did_you_mean
+from egocast.core.locations import Location
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
@@ -27,27 +28,31 @@ def video_name(text: str) -> str:
 class VideoFolder:
     """The videos and folders of frames at any depth, each known by every ending of its path."""
 
-    def __init__(self, folder: Path, *, has_frames: bool = False) -> None:
+    def __init__(self, folder: Location, *, has_frames: bool = False) -> None:
         if not folder.is_dir():
             raise EgocastError(
                 f"There is no folder {folder}; put the videos there, or set dataset.videos or "
                 "features.path. A forecast job with past=labels needs neither."
             )
-        self.folder, self.files = folder, sorted(_walk(folder, has_frames, seen=set()))
-        self.paths: dict[str, list[Path]] = {}
+        self.folder, self.files = folder, sorted(_walk(folder, has_frames, seen=set()), key=str)
+        self.paths: dict[str, list[Location]] = {}
         for path in self.files:
-            parts = video_name(path.relative_to(folder.parent).as_posix()).casefold().split("/")
+            parts = video_name(f"{folder.name}/{self.name_of(path)}").casefold().split("/")
             for depth in range(len(parts)):
                 self.paths.setdefault("/".join(parts[depth:]), []).append(path)
 
     def __contains__(self, name: str) -> bool:
         return name.casefold() in self.paths
 
-    def find(self, name: str, origin: str) -> Path:
+    def name_of(self, path: Location) -> str:
+        """Return a file's path within the folder."""
+        return "/".join(path.parts[len(self.folder.parts) :])
+
+    def find(self, name: str, origin: str) -> Location:
         """Return the one video of this name. A video beats frames, and RGB frames beat others."""
         found = self.paths.get(name.casefold(), [])
-        videos = [path for path in found if not path.is_dir()]
-        rgb = [path for path in found if "rgb" in path.relative_to(self.folder).as_posix()]
+        videos = [path for path in found if path.suffix.lower() in VIDEO_SUFFIXES]
+        rgb = [path for path in found if "rgb" in self.name_of(path)]
         match videos or rgb or found:
             case [path]:
                 return path
@@ -64,22 +69,33 @@ class VideoFolder:
                 )
 
 
-def _walk(folder: Path, has_frames: bool, seen: set[Path]) -> Iterator[Path]:
-    if folder.resolve() in seen or not os.access(folder, os.R_OK):
-        return
-    seen.add(folder.resolve())
+def _walk(folder: Location, has_frames: bool, seen: set[Location]) -> Iterator[Location]:
+    if isinstance(folder, Path):
+        if folder.resolve() in seen or not os.access(folder, os.R_OK):
+            return
+        seen.add(folder.resolve())
     frames = 0
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.name.startswith("."):
-                continue
-            if has_frames and NUMBERED_FRAME.fullmatch(entry.name):
-                frames += 1
-                if frames == FRAMES_TO_RECOGNISE:
-                    break
-            elif entry.is_dir():
-                yield from _walk(Path(entry), has_frames, seen)
-            elif os.path.splitext(entry.name)[1].lower() in VIDEO_SUFFIXES:
-                yield Path(entry)
+    for name, is_folder in _entries(folder):
+        if name.startswith("."):
+            continue
+        if has_frames and NUMBERED_FRAME.fullmatch(name):
+            frames += 1
+            if frames == FRAMES_TO_RECOGNISE:
+                break
+        elif is_folder:
+            yield from _walk(folder / name, has_frames, seen)
+        elif os.path.splitext(name)[1].lower() in VIDEO_SUFFIXES:
+            yield folder / name
     if frames:
         yield folder
+
+
+def _entries(folder: Location) -> Iterator[tuple[str, bool]]:
+    """Yield each name, and whether it is a folder's, without a request for each."""
+    if isinstance(folder, Path):
+        with os.scandir(folder) as entries:
+            yield from ((entry.name, entry.is_dir()) for entry in entries)
+        return
+    for entry in folder.fs.ls(folder.path, detail=True):
+        if entry["name"].rstrip("/") != folder.path.rstrip("/"):  # A console's mark of the folder.
+            yield entry["name"].rstrip("/").rpartition("/")[2], entry["type"] == "directory"

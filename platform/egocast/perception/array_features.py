@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 
 from egocast.core.actions import Recording
 from egocast.core.errors import EgocastError, Problems
+from egocast.core.locations import Location
 from egocast.perception.features import Modality, Track
 from egocast.perception.grid import Grid
 from egocast.perception.settings import FeatureSettings
+from egocast.storage.cache import local_file
 
 # Extractors drop or move a video's last, partial window, and annotations overrun a little.
 UNCOVERED_SECONDS = 1
@@ -26,7 +28,7 @@ UNCOVERED_SECONDS = 1
 class VideoArray:
     """One recording's clips, as rows of its video's (windows, width) array."""
 
-    path: Path
+    path: Location
     rows: tuple[int, ...]
     shape: tuple[int, int]
     length: int
@@ -53,13 +55,13 @@ def array_grid(settings: FeatureSettings) -> Grid:
 
 
 def find_in_arrays(
-    paths: Sequence[Path],
+    paths: Sequence[Location],
     recordings: Sequence[Recording],
     settings: FeatureSettings,
     problems: Problems,
 ) -> list[dict[Modality, VideoArray]]:
     grid = array_grid(settings)
-    by_name: dict[str, list[Path]] = {}
+    by_name: dict[str, list[Location]] = {}
     for path in paths:
         by_name.setdefault(path.stem, []).append(path)
     found: list[dict[Modality, VideoArray]] = []
@@ -90,13 +92,14 @@ def find_in_arrays(
     return found
 
 
-def _open_array(path: Path) -> NDArray[Any]:
+def _open_array(path: Location) -> NDArray[Any]:
+    file = local_file(path)
     try:
         if path.suffix == ".npy":
-            array = np.load(path, mmap_mode="r")
+            array = np.load(file, mmap_mode="r")
         else:
             tensor = torch.load(
-                path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path)
+                file, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(file)
             )
             array = (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).detach().numpy()
     except (

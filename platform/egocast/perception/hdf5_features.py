@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -12,7 +11,9 @@ import torch
 
 from egocast.core.actions import Recording
 from egocast.core.errors import EgocastError, Problems, some
+from egocast.core.locations import Location
 from egocast.perception.features import Modality, Track
+from egocast.storage.cache import local_file
 
 HDF5_GROUPS: dict[Modality, str] = {"video": "visual_features", "audio": "audio_features"}
 
@@ -21,14 +22,14 @@ HDF5_GROUPS: dict[Modality, str] = {"video": "visual_features", "audio": "audio_
 class SegmentArrays:
     """One recording's (clips, width) arrays in a group of an HDF5 file."""
 
-    path: Path
+    path: Location
     group: str
     ids: tuple[str, ...]
     shape: tuple[int, int]
 
     def read(self) -> Track:
         clips = np.empty((len(self.ids), *self.shape), np.float32)
-        with h5py.File(self.path, locking=False) as file:
+        with h5py.File(local_file(self.path), locking=False) as file:
             group = file[self.group]
             for row, name in zip(clips, self.ids, strict=True):
                 array = np.atleast_2d(group[name][()])
@@ -42,7 +43,7 @@ class SegmentArrays:
 
 
 def find_in_hdf5(
-    paths: Sequence[Path],
+    paths: Sequence[Location],
     recordings: Sequence[Recording],
     modalities: Sequence[Modality],
     problems: Problems,
@@ -75,15 +76,18 @@ def find_in_hdf5(
     return found
 
 
-def _state(path: Path) -> tuple[int, int]:
-    return path.stat().st_size, path.stat().st_ctime_ns
+def _state(path: Location) -> tuple[int, int]:
+    stat = local_file(path).stat()
+    return stat.st_size, stat.st_ctime_ns
 
 
 @lru_cache(8)  # A sweep plans many jobs on the same files.
-def _list_group(path: Path, group: str, state: object) -> tuple[set[str], tuple[int, int]] | None:
+def _list_group(
+    path: Location, group: str, state: object
+) -> tuple[set[str], tuple[int, int]] | None:
     """Return the names in a group and the shape of the first, or None if there are none."""
     try:
-        with h5py.File(path, locking=False) as file:
+        with h5py.File(local_file(path), locking=False) as file:
             if not (names := list(file.get(group, ()))):
                 return None
             first = np.atleast_2d(file[group][names[0]][()])

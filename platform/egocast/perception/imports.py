@@ -19,7 +19,10 @@ def find_features(
     folder, problems = settings.path, Problems()
     if folder is None or not folder.is_dir():
         raise EgocastError(f"features.path is {folder}, which is not a folder.")
-    files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
+    files = sorted(
+        (path for path in folder.rglob("*") if not path.name.startswith(".") and path.is_file()),
+        key=str,
+    )
     found: Sequence[Mapping[Modality, Source]]
     if tables := [path for path in files if path.suffix in (".hdf5", ".h5")]:
         found = find_in_hdf5(tables, recordings, modalities, problems)

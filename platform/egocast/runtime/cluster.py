@@ -17,34 +17,41 @@ import psutil
 
 from egocast.core.errors import EgocastError
 from egocast.storage.artifacts import Store
+from egocast.storage.files import cache_folder
 
 # Ray reads these as it is imported, so this module imports it late.
 EVERYWHERE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "off",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
-    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "300",
+    # After this long, workers that wait for room are sized anew, since a node may have gone.
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "60",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
 }
 EMBEDDED = {
+    "EGOCAST_EMBEDDED_RAY": "1",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this keeps the node on 127.0.0.1.
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",  # A worker that asked for no GPU sees none.
     # By default a waiting thread spins for so long that sharing its core slows it tenfold.
     "GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", "10000"),
     "NCCL_SOCKET_IFNAME": "lo",
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
-    "AWS_EC2_METADATA_DISABLED": "true",
     "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
 }
+AWS_FILES = {"AWS_CONFIG_FILE": ".aws/config", "AWS_SHARED_CREDENTIALS_FILE": ".aws/credentials"}
 OBJECT_STORE_BYTES = 512 * 2**20  # Features travel as files, so little passes through it.
 
 
 def cluster_address() -> str | None:
     address = os.environ.get("RAY_ADDRESS")
     return None if address in ("", "local") else address
+
+
+def is_embedded() -> bool:
+    return "EGOCAST_EMBEDDED_RAY" in os.environ
 
 
 def available_cores() -> int:
@@ -57,9 +64,9 @@ def connected(*, workers: int) -> Iterator[None]:
     """Make Ray available within the block. A Ray that the program already runs is left as it is."""
     with ExitStack() as stack:
         if not ("ray" in sys.modules and sys.modules["ray"].is_initialized()):
-            stack.enter_context(_environment(EVERYWHERE))
+            stack.enter_context(environment(EVERYWHERE))
             if address := cluster_address():
-                _start(stack, address=address)
+                _start(stack, address=address, runtime_env={"env_vars": EVERYWHERE})
             else:
                 _start_embedded(stack, workers)
         yield
@@ -70,9 +77,7 @@ def joined(address: str, token: str) -> Iterator[None]:
     """Connect to the embedded Ray of another process, by its `credentials`."""
     with ExitStack() as stack:
         stack.enter_context(
-            _environment(
-                EVERYWHERE | EMBEDDED | {"RAY_AUTH_TOKEN": token, "RAY_AUTH_MODE": "token"}
-            )
+            environment(EVERYWHERE | EMBEDDED | {"RAY_AUTH_TOKEN": token, "RAY_AUTH_MODE": "token"})
         )
         _stay_here()
         _start(stack, address=address)
@@ -95,7 +100,7 @@ def _stay_here() -> None:
 
 
 def _start_embedded(stack: ExitStack, workers: int) -> None:
-    stack.enter_context(_environment(EMBEDDED))
+    stack.enter_context(environment(EMBEDDED))
     _stay_here()
     # Ray probes the cloud providers' metadata addresses unless its home has this file.
     home = stack.enter_context(tempfile.TemporaryDirectory(prefix="egocast-"))
@@ -104,9 +109,13 @@ def _start_embedded(stack: ExitStack, workers: int) -> None:
         "HOME": home,
         "EGOCAST_HOME": str(Store.from_environment().home),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
+        "EGOCAST_CACHE": str(cache_folder("")),
         "PYTHONUSERBASE": site.getuserbase(),
+        **{key: os.environ.get(key) or str(Path.home() / own) for key, own in AWS_FILES.items()},
     }
-    with _environment(private_home):
+    if "s3fs" not in sys.modules:  # Otherwise the workers may need the machine's own AWS role.
+        private_home["AWS_EC2_METADATA_DISABLED"] = "true"
+    with environment(private_home):
         _start(
             stack,
             address="local",
@@ -163,7 +172,7 @@ def _ray_processes(child: psutil.Process) -> list[psutil.Process]:
 
 
 @contextmanager
-def _environment(values: Mapping[str, str]) -> Iterator[None]:
+def environment(values: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ[name] for name in values if name in os.environ}
     os.environ.update(values)
     try:

@@ -9,12 +9,15 @@ from typing import Any
 
 import ray
 import ray.data
+from ray.exceptions import RayError, RayTaskError
 
 from egocast.core.errors import EgocastError
 from egocast.core.progress import Report
-from egocast.runtime.resources import cpus_per_worker
+from egocast.runtime.resources import cpus_per_worker, machines
+from egocast.runtime.retrying import WorkersLostError, with_new_workers
 from egocast.runtime.watching import watching
 from egocast.stages.executor import Item, Model, Result
+from egocast.storage.failures import explaining_storage
 
 MOST_BLOCKS = 512
 
@@ -29,27 +32,38 @@ def map_items(
     gpus: float,
     most_cpus: int,
 ) -> list[Result]:
-    if not items:
-        return []
-    copies = min(workers, len(items))
-    cpus = cpus_per_worker(copies, most_cpus)
-    _silence()
+    results: dict[int, Result] = {}
 
-    with watching(report) as remote_report:
-        rows = [{"index": index, "item": pickle.dumps(item)} for index, item in enumerate(items)]
+    def attempt() -> None:
+        rows = [
+            {"index": index, "item": pickle.dumps(item)}
+            for index, item in enumerate(items)
+            if index not in results
+        ]
+        if not rows:
+            return
+        copies = min(workers, len(rows))
         mapped = ray.data.from_items(rows, override_num_blocks=min(len(rows), MOST_BLOCKS)).map(
             _Worker,
             fn_constructor_args=(load, apply, remote_report),
             compute=ray.data.ActorPoolStrategy(size=copies, max_tasks_in_flight_per_actor=1),
-            num_cpus=cpus,
+            num_cpus=cpus_per_worker(machines(), copies, gpus, most_cpus),
             num_gpus=gpus,
             max_restarts=0,  # An item that crashes its worker would otherwise do so for ever.
         )
-        results = {}
-        for row in mapped.iter_rows():
-            results[row["index"]] = result = pickle.loads(row["result"])
-            if isinstance(result, EgocastError):
-                raise result
+        try:
+            for row in mapped.iter_rows():
+                results[row["index"]] = result = pickle.loads(row["result"])
+                if isinstance(result, EgocastError):
+                    raise result
+        except RayError as error:
+            if isinstance(error, RayTaskError) and not isinstance(error.cause, RayError):
+                raise
+            raise WorkersLostError from error
+
+    _silence()
+    with watching(report) as remote_report:
+        with_new_workers(attempt, report)
     return [results[index] for index in range(len(items))]
 
 
@@ -65,7 +79,8 @@ class _Worker:
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         try:
-            result = self.apply(self.model, pickle.loads(row["item"]), self.report)
+            with explaining_storage():
+                result = self.apply(self.model, pickle.loads(row["item"]), self.report)
         except EgocastError as error:  # Returned, it reaches the user without Ray's traceback.
             result = error
         return {"index": row["index"], "result": pickle.dumps(result)}

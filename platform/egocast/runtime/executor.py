@@ -4,29 +4,35 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
 
 from egocast.core.progress import Report
-from egocast.runtime.cluster import cluster_address, connected
+from egocast.runtime.cluster import connected
 from egocast.stages.executor import Item, Model, Need, Result
 
 if TYPE_CHECKING:
     from egocast.runtime.tune import Conductor
 
 WORKER_START_SECONDS = 5
+# How many copies of a model share one worker's GPU. Each decodes on CPUs of its own.
+COPIES_PER_GPU: dict[Need, int] = {"large": 1, "decoding": 2, "small": 4}
 
 
 class RayExecutor(ExitStack):
     def __init__(
-        self, *, workers: int, gpus_per_worker: float, scratch: Path, most_cpus: int | None = None
+        self,
+        *,
+        workers: int,
+        gpus_per_worker: float,
+        checkpoint_minutes: float = 10,
+        most_cpus: int | None = None,
     ) -> None:
         """`most_cpus` leaves the cluster's others to the trials that run beside this one."""
         super().__init__()
-        self.workers, self.gpus_per_worker, self.scratch = workers, gpus_per_worker, scratch
-        self.most_cpus = most_cpus
+        self.workers, self.gpus_per_worker = workers, gpus_per_worker
+        self.checkpoint_minutes, self.most_cpus = checkpoint_minutes, most_cpus
 
     def map(
         self,
@@ -42,59 +48,51 @@ class RayExecutor(ExitStack):
             done = _while_brief(load, apply, items, report)
         if len(done) == len(items):
             return done
-        cpus = self._connect()
+        cpus = self._connect(0 if is_spread else self.gpus_per_worker)
         from egocast.runtime.data import map_items
 
-        workers, gpus = (cpus, 0.0) if is_spread else (self.workers, self.gpus_per_worker)
+        workers, gpus = cpus, 0.0
+        if not is_spread:
+            copies = min(COPIES_PER_GPU[need], max(1, cpus // self.workers))
+            copies = copies if self.gpus_per_worker == 1 else 1  # A share was sized for one.
+            # Ray counts in ten-thousandths, and thirds must not add up to more than a GPU.
+            workers, gpus = (
+                copies * self.workers,
+                math.floor(1e4 * self.gpus_per_worker / copies) / 1e4,
+            )
         return done + map_items(
             load, apply, items[len(done) :], report, workers=workers, gpus=gpus, most_cpus=cpus
         )
 
-    def train(self, fit: Callable[[Report], None], report: Report) -> None:
-        cpus = self._connect()
+    def train(self, fit: Callable[[Report], Result], report: Report) -> Result:
+        cpus = self._connect(self.gpus_per_worker)
         from egocast.runtime.train import train_workers
 
-        train_workers(
-            fit,
-            report,
-            workers=self.workers,
-            gpus=self.gpus_per_worker,
-            most_cpus=cpus,
-            scratch=self.scratch,
+        return train_workers(
+            fit, report, workers=self.workers, gpus=self.gpus_per_worker, most_cpus=cpus
         )
 
     def room_for_trials(self) -> int:
         """Return how many trials fit at once, each with its own CPUs and GPUs for its workers."""
-        cpus = self._connect()
-        from egocast.runtime.resources import capacity
+        cpus = self._connect(self.gpus_per_worker)
+        from egocast.runtime.resources import machines, room
 
-        gpus = self.workers * self.gpus_per_worker
         return max(
-            1, int(min(cpus // self.workers, capacity()["GPU"] // gpus if gpus else math.inf))
+            1, min(cpus, room(machines(), cpus=1, gpus=self.gpus_per_worker)) // self.workers
         )
 
     def run_trials(self, conductor: "Conductor", *, rungs: int, at_once: int) -> None:
-        cpus = self._connect()
+        cpus = self._connect(self.gpus_per_worker)
         from egocast.runtime.tune import run_trials
 
-        run_trials(
-            conductor, rungs=rungs, at_once=at_once, cpus_each=cpus // at_once, scratch=self.scratch
-        )
+        run_trials(conductor, rungs=rungs, at_once=at_once, cpus_each=cpus // at_once)
 
-    def _connect(self) -> int:
+    def _connect(self, gpus: float) -> int:
         """Return how many CPUs its workers may have between them."""
         self.enter_context(connected(workers=self.workers))
-        from egocast.runtime.resources import capacity, require_room, usable_cpus
+        from egocast.runtime.resources import usable_cpus
 
-        if cluster_address():
-            what = f"With workers={self.workers} and a CPU for Ray Data, the job"
-            require_room(
-                what,
-                cpus=self.workers + 1,
-                gpus=self.workers * self.gpus_per_worker,
-                most=capacity(),
-            )
-        return self.most_cpus or usable_cpus()
+        return self.most_cpus or usable_cpus(gpus)
 
 
 def _while_brief(

@@ -101,6 +101,16 @@ def registered_artifact(store: Store, reference: str) -> Artifact:
     return artifact
 
 
+def registered_uses(tracker: Tracker, store: Store) -> tuple[set[str], set[str]]:
+    """Return the runs that registered a pipeline, and the keys of the pipelines' artifacts."""
+    versions = list(page := tracker.client.search_model_versions())
+    while page.token:
+        versions += (page := tracker.client.search_model_versions(page_token=page.token))
+    return {str(each.run_id) for each in versions}, {
+        _unpacked(store, each.source).key for each in versions
+    }
+
+
 def _unpacked(store: Store, source: str) -> Artifact:
     return store.artifact("registered", source)
 

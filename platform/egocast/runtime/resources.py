@@ -1,35 +1,71 @@
 """How a job's workers share the machines."""
 
+import math
 from collections import Counter
+from collections.abc import Mapping, Sequence
 
 import ray
 
-from egocast.core.errors import EgocastError
-from egocast.runtime.cluster import available_cores
+from egocast.core.errors import LimitError
+from egocast.runtime.cluster import available_cores, is_embedded
+
+Machine = Mapping[str, float]
+"""Its CPUs and GPUs."""
+
+# Stands for a group of nodes that may grow without limit.
+MOST_NODES = 1000
 
 
-def cpus_per_worker(workers: int, most_cpus: int) -> int:
-    """Share the CPUs out evenly. PyTorch starts a thread for each."""
-    cpus = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
-    shares = range(min(int(max(cpus)), most_cpus // workers), 0, -1)
-    return next((share for share in shares if sum(node // share for node in cpus) >= workers), 1)
+def machines() -> list[Machine]:
+    """Return the nodes that the cluster has or, if that is more, those that it can grow to."""
+    alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    config = ray._private.state.state.get_cluster_config()
+    possible = [
+        dict(group.resources)
+        for group in (config.node_group_configs if config else ())
+        for _ in range(MOST_NODES if group.max_count < 0 else group.max_count)
+    ]
+    return max(alive, possible, key=len)
 
 
-def usable_cpus() -> int:
-    """Return how many CPUs the cluster has, less the one that Ray Data needs."""
-    return max(1, int(ray.cluster_resources().get("CPU", 0)) - 1)
+def room(nodes: Sequence[Machine], *, cpus: int, gpus: float) -> int:
+    """Return how many workers of this size fit. None can straddle two nodes, or two GPUs."""
+    return sum(
+        int(
+            min(
+                node.get("CPU", 0) // cpus, node.get("GPU", 0) * per_gpu(gpus) if gpus else math.inf
+            )
+        )
+        for node in nodes
+    )
+
+
+def per_gpu(share: float) -> int:
+    return int(1 / share + 1e-6)
+
+
+def cpus_per_worker(nodes: Sequence[Machine], workers: int, gpus: float, most_cpus: int) -> int:
+    """Share the CPUs out evenly. PyTorch starts a thread for each, and so does a decoder."""
+    largest = int(max(node.get("CPU", 0) for node in nodes))
+    shares = range(min(largest, most_cpus // workers), 0, -1)
+    return next((each for each in shares if room(nodes, cpus=each, gpus=gpus) >= workers), 1)
+
+
+def usable_cpus(gpus: float) -> int:
+    """Return how many CPUs a job may take, less the one that Ray Data needs.
+
+    A cluster grows for the GPUs that a job asks for, but not for CPUs that it could merely use.
+    """
+    return max(1, int((capacity() if gpus else ray.cluster_resources()).get("CPU", 0)) - 1)
 
 
 def real_cpus() -> int:
     """An embedded Ray counts more CPUs than there are."""
-    is_here = ray.util.get_node_ip_address() == "127.0.0.1"
-    return available_cores() if is_here else int(capacity()["CPU"])
+    return available_cores() if is_embedded() else int(capacity()["CPU"])
 
 
 def capacity() -> Counter[str]:
-    """Return the most that the cluster can give, which is more than it has if it can grow."""
-    limits = ray._private.state.state.get_max_resources_from_cluster_config() or {}
-    return Counter(limits) | Counter(ray.cluster_resources())
+    return sum(map(Counter, machines()), Counter())
 
 
 def free_resources() -> Counter[str]:
@@ -37,8 +73,16 @@ def free_resources() -> Counter[str]:
 
 
 def require_room(what: str, *, cpus: float, gpus: float, most: Counter[str]) -> None:
-    for kind, needed in (("CPU", cpus), ("GPU", gpus)):
+    for kind, needed in (("GPU", gpus), ("CPU", cpus)):
         if needed > most[kind] + 1e-6:
-            raise EgocastError(
+            raise LimitError(
                 f"{what} needs {needed:g} {kind}s, but the cluster can give {most[kind]:g}."
             )
+
+
+def require_workers(workers: int, gpus: float) -> None:
+    what = f"With workers={workers} and gpus_per_worker={gpus:g}, the job"
+    whole_gpus = math.ceil(workers / per_gpu(gpus)) if gpus else 0
+    require_room(what, cpus=workers + 1, gpus=whole_gpus, most=capacity())
+    if (fit := room(machines(), cpus=1, gpus=gpus)) < workers:
+        raise LimitError(f"{what} needs a CPU beside each worker's GPU, which only {fit} can have.")

@@ -15,6 +15,8 @@ from ray.tune.search import Searcher
 
 from egocast.core.errors import EgocastError
 from egocast.runtime.executor import RayExecutor
+from egocast.runtime.retrying import MOST_FAILURES
+from egocast.storage.failures import explaining_storage
 from egocast.sweeps.work import Outcome, TrialWork
 
 # After each rung, one trial in this many goes on.
@@ -46,23 +48,21 @@ class _Line:
 
     conductor: Conductor
     errors: dict[str, str] = field(default_factory=dict)
+    rungs: dict[str, int] = field(default_factory=dict)
 
     def __getstate__(self) -> None:
         return None
 
 
-def run_trials(
-    conductor: Conductor, *, rungs: int, at_once: int, cpus_each: int, scratch: Path
-) -> None:
+def run_trials(conductor: Conductor, *, rungs: int, at_once: int, cpus_each: int) -> None:
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     line = _Line(conductor)
 
     def trial(config: dict[str, _Sealed]) -> None:
-        _work(config["work"], cpus_each, scratch)
+        _work(config["work"], cpus_each)
 
-    scratch.mkdir(parents=True, exist_ok=True)
     with (
-        tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder,
+        tempfile.TemporaryDirectory(prefix="egocast-", ignore_cleanup_errors=True) as folder,
         redirect_stdout(io.StringIO()),  # Tune prints a banner at any verbosity.
     ):
         tune.Tuner(
@@ -76,19 +76,27 @@ def run_trials(
                 reuse_actors=True,
                 trial_dirname_creator=lambda own: own.trial_id,
             ),
-            run_config=tune.RunConfig(name="trials", storage_path=folder, verbose=0),
+            run_config=tune.RunConfig(
+                name="trials",
+                storage_path=folder,
+                verbose=0,
+                failure_config=tune.FailureConfig(max_failures=MOST_FAILURES),
+            ),
         ).fit()
 
 
-def _work(sealed: _Sealed, cpus: int, scratch: Path) -> None:
+def _work(sealed: _Sealed, cpus: int) -> None:
     try:
         work: TrialWork = ray.cloudpickle.loads(sealed.content)
-        with RayExecutor(
-            workers=work.workers,
-            gpus_per_worker=work.gpus_per_worker,
-            scratch=scratch,
-            most_cpus=cpus,
-        ) as executor:
+        with (
+            explaining_storage(),
+            RayExecutor(
+                workers=work.workers,
+                gpus_per_worker=work.gpus_per_worker,
+                checkpoint_minutes=work.checkpoint_minutes,
+                most_cpus=cpus,
+            ) as executor,
+        ):
             for outcome in work(executor):
                 tune.report({"outcome": _Sealed(ray.cloudpickle.dumps(outcome))})
     except EgocastError as error:
@@ -125,10 +133,11 @@ class _Halving(ASHAScheduler):
         if "error" in result:
             self.line.errors[trial.trial_id] = result["error"]
             return self.CONTINUE
-        outcome, done = (
-            ray.cloudpickle.loads(result["outcome"].content),
-            result["training_iteration"],
-        )
+        outcome = ray.cloudpickle.loads(result["outcome"].content)
+        # A trial whose process was replaced tells of its earlier rungs again.
+        if (done := outcome.rung) <= self.line.rungs.get(trial.trial_id, 0):
+            return self.CONTINUE
+        self.line.rungs[trial.trial_id] = done
         score = self.line.conductor.advance(trial.trial_id, outcome)
         if done == self.rungs:
             return self.CONTINUE

@@ -9,6 +9,7 @@ from typing import Any
 import ray
 
 from egocast.core.progress import Report, Update
+from egocast.runtime.nodes import on_node
 
 POLL_SECONDS = 0.25
 
@@ -28,7 +29,7 @@ class _Mailbox:
 @contextmanager
 def watching(report: Report) -> Iterator[Report]:
     """Yield a Report that any worker can use, and pass its updates on to `report`."""
-    mailbox: Any = ray.remote(num_cpus=0)(_Mailbox).remote()
+    mailbox: Any = ray.remote(num_cpus=0, **on_node())(_Mailbox).remote()
     stopping = threading.Event()
 
     def deliver() -> None:

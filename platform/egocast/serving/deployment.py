@@ -2,11 +2,9 @@
 
 import logging
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
@@ -16,11 +14,14 @@ from ray.serve.context import _get_global_client
 
 from egocast.core.actions import Action
 from egocast.core.errors import EgocastError
+from egocast.core.locations import Location
 from egocast.runtime.cluster import cluster_address
 from egocast.runtime.resources import capacity, free_resources, real_cpus, require_room
 from egocast.serving.gateway import Gateway
 from egocast.serving.settings import USUAL_HOST, USUAL_PORT, ServingSettings
 from egocast.serving.versions import Part, Version
+from egocast.storage.artifacts import Artifact
+from egocast.storage.files import remove
 
 if TYPE_CHECKING:
     from egocast.pipeline.pipeline import PipelineSpec
@@ -95,7 +96,7 @@ def loaded(
     name: str,
     number: int,
     earlier: tuple[int, ...],
-    folder: Path,
+    trained: Artifact,
     settings: ServingSettings,
     token_digest: str | None,
 ) -> Iterator[Version]:
@@ -103,12 +104,12 @@ def loaded(
     from egocast.pipeline.pipeline import Pipeline
 
     try:
-        spec, tag = Pipeline(folder).spec, uuid4().hex[:8]
+        spec, tag = Pipeline(trained.folder).spec, uuid4().hex[:8]
     except (OSError, ValueError, KeyError) as error:
         raise EgocastError(
             f"{name}:{number} did not load: its pipeline.json is damaged."
         ) from error
-    parts = _parts(spec, folder, settings)
+    parts = _parts(spec, trained, settings)
     apps = {part: f"{PREFIX}{part}-{number}-{tag}" for part in parts}
     try:
         try:
@@ -134,7 +135,7 @@ def loaded(
         raise
 
 
-def open_gateway(version: Version, uploads: Path) -> None:
+def open_gateway(version: Version, uploads: Location) -> None:
     version.remember()
     # Its own limits must be reached first, since they answer 429 where Serve would queue.
     gateway = serve.deployment(
@@ -154,17 +155,17 @@ def switch(version: Version) -> None:
     )
 
 
-def take_down(uploads: Path) -> None:
+def take_down(uploads: Location) -> None:
     """Other applications on the cluster are left as they are."""
     serve.delete(GATEWAY)
     apps = serve.status().applications
     _delete([app for app in apps if app.startswith(PREFIX)])
     if cluster_address() and all(app.startswith(PREFIX) for app in apps):
         serve.shutdown()  # So that the next deployment can listen elsewhere.
-    shutil.rmtree(uploads, ignore_errors=True)
+    remove(uploads)
 
 
-def _parts(spec: "PipelineSpec", folder: Path, settings: ServingSettings) -> dict[Part, Any]:
+def _parts(spec: "PipelineSpec", trained: Artifact, settings: ServingSettings) -> dict[Part, Any]:
     from egocast.anticipation.specs import has_large_models
     from egocast.serving import replicas
 
@@ -210,7 +211,7 @@ def _parts(spec: "PipelineSpec", folder: Path, settings: ServingSettings) -> dic
             max_ongoing_requests=at_once,
             ray_actor_options={"num_cpus": 1 if is_large else 0.5, "num_gpus": gpus * is_large},
             **EVERY_REPLICA,
-        ).bind(folder, threads)
+        ).bind(trained, threads)
     return parts
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from egocast.core.locations import Location
 from egocast.core.settings import Settings
 from egocast.runtime.cluster import cluster_address
 from egocast.storage.artifacts import Store
@@ -32,9 +33,13 @@ class Record(Settings):
 
 
 def deployment_folder(store: Store, name: str) -> Path:
-    folder = store.home / "deployments" / identify(name)
+    folder = store.local / "deployments" / identify(name)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
+
+
+def uploads_folder(store: Store, name: str) -> Location:
+    return store.home / "deployments" / identify(name) / "uploads"
 
 
 @contextmanager

@@ -7,7 +7,6 @@ import asyncio
 import pickle
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,6 +16,7 @@ from egocast.anticipation.forecaster import Forecast, Past
 from egocast.anticipation.specs import has_large_models
 from egocast.core.actions import Action
 from egocast.core.errors import EgocastError
+from egocast.core.locations import Location
 from egocast.media.footage import Footage
 from egocast.perception.features import Track
 from egocast.pipeline.pipeline import Pipeline
@@ -24,6 +24,9 @@ from egocast.pipeline.prediction import LiveAction, TimedAction
 from egocast.pipeline.stream import Stream
 from egocast.serving.ports import keep_ports_on_loopback
 from egocast.serving.uploads import Upload
+from egocast.storage.artifacts import Artifact
+from egocast.storage.cache import borrowed
+from egocast.storage.files import cache_folder
 
 FORECASTS_PER_BATCH = 8
 Named = list[list[dict[str, str]]]
@@ -32,10 +35,10 @@ Named = list[list[dict[str, str]]]
 class _Replica:
     """Features and pasts travel as bytes, so that the gateway passes them on without PyTorch."""
 
-    def __init__(self, folder: Path, threads: int) -> None:
+    def __init__(self, trained: Artifact, threads: int) -> None:
         keep_ports_on_loopback()
         torch.set_num_threads(threads)
-        self.pipeline = Pipeline(folder)
+        self.pipeline = Pipeline(trained.folder)
 
     def _try_encoders(self) -> None:
         for modality in self.pipeline.spec.encoders:
@@ -46,8 +49,8 @@ class _Replica:
 
 
 class Perception(_Replica):
-    def __init__(self, folder: Path, threads: int) -> None:
-        super().__init__(folder, threads)
+    def __init__(self, trained: Artifact, threads: int) -> None:
+        super().__init__(trained, threads)
         self._try_encoders()
         _ = self.pipeline.captioner
 
@@ -64,8 +67,8 @@ class Perception(_Replica):
 
 
 class Recognition(_Replica):
-    def __init__(self, folder: Path, threads: int) -> None:
-        super().__init__(folder, threads)
+    def __init__(self, trained: Artifact, threads: int) -> None:
+        super().__init__(trained, threads)
         recognizer = self.pipeline.recognizer
         blank = {
             name: Track(torch.zeros(2, 1, width), torch.ones(2, dtype=torch.bool))
@@ -85,8 +88,8 @@ class Recognition(_Replica):
 
 
 class Forecasting(_Replica):
-    def __init__(self, folder: Path, threads: int) -> None:
-        super().__init__(folder, threads)
+    def __init__(self, trained: Artifact, threads: int) -> None:
+        super().__init__(trained, threads)
         self._try_forecaster()
         if not has_large_models(self.pipeline.spec.forecaster):
             # It takes its pasts one by one, so each would only wait for the rest of its batch.
@@ -118,28 +121,33 @@ class Forecasting(_Replica):
 class Streaming(_Replica):
     """A stream is one thread of state through every model, so all of them share one replica."""
 
-    def __init__(self, folder: Path, threads: int) -> None:
-        super().__init__(folder, threads)
+    def __init__(self, trained: Artifact, threads: int) -> None:
+        super().__init__(trained, threads)
         self._try_encoders()
         self._try_forecaster()
         Stream(self.pipeline).abandon()
         self.streams: dict[str, Stream] = {}
         self.gateway = ""
 
-    async def open(self, key: str, scratch: Path, gateway: str) -> None:
+    async def open(self, key: str, gateway: str) -> None:
         """A gateway that has restarted knows nothing of the streams that are open."""
         lost = list(self.streams) if gateway != self.gateway else []
-        self.gateway, self.streams[key] = gateway, Stream(self.pipeline, scratch)
+        self.gateway, self.streams[key] = gateway, Stream(self.pipeline, cache_folder("drafts"))
         for each in lost:
             await self.drop(each)
 
     async def feed(
-        self, key: str, piece: Path, is_whole: bool, most_seconds: float
+        self, key: str, piece: Location, is_whole: bool, most_seconds: float
     ) -> dict[str, Any]:
         stream = self._find(key)
         stream.most_seconds = most_seconds
         feed = stream.feed if is_whole else stream.feed_bytes_of
-        return _answer(stream, await asyncio.to_thread(feed, piece))
+
+        def take() -> list[LiveAction]:
+            with borrowed(piece) as file:
+                return feed(file)
+
+        return _answer(stream, await asyncio.to_thread(take))
 
     async def close(self, key: str) -> dict[str, Any]:
         stream = self._find(key)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import tempfile
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,6 +15,7 @@ from fastapi import HTTPException, Request
 from starlette.datastructures import UploadFile
 
 from egocast.core.errors import EgocastError, LimitError
+from egocast.core.locations import Location
 from egocast.media.footage import Footage
 from egocast.pipeline.footage import read_footage
 from egocast.serving.metrics import Metrics
@@ -44,7 +46,7 @@ class _OpenStream:
 
 
 class Service:
-    def __init__(self, version: Version, uploads: Path) -> None:
+    def __init__(self, version: Version, uploads: Location) -> None:
         self.id, self.uploads, self.metrics = uuid4().hex, uploads, Metrics()
         self.models, self.retiring = Models(version), list[Models]()
         self.metrics.pipeline.info({"name": version.name, "version": str(version.number)})
@@ -112,7 +114,7 @@ class Service:
                 models, held.pop_all(), self.settings.max_gigabytes * 1e9
             )
         try:
-            await models.ask("streaming", "open", key, self.uploads, self.id)
+            await models.ask("streaming", "open", key, self.id)
         except BaseException:
             self._drop(key)
             raise
@@ -128,17 +130,19 @@ class Service:
                 timer.cancel()
             upload = Upload.within(self.uploads)
             try:
-                with upload.path("piece", None).open("wb") as file:
+                with tempfile.TemporaryFile() as file:
                     async for chunk in body:
                         stream.bytes_left -= file.write(chunk)
                         if stream.bytes_left < 0:
                             raise LimitError(
                                 f"A stream may have {self.settings.max_gigabytes:g} GB at most."
                             )
+                    file.seek(0)
+                    piece = await asyncio.to_thread(upload.save, "piece", None, file)
                 with upload.explaining():
                     seconds = 3600 * self.settings.max_hours
                     answer = await stream.models.ask(
-                        "streaming", "feed", key, Path(file.name), is_whole, seconds
+                        "streaming", "feed", key, piece, is_whole, seconds
                     )
             except BaseException:
                 self._drop(key)

@@ -1,6 +1,7 @@
-"""A request's files on disk. No name that a client gave is part of a path."""
+"""A request's files, where every replica can read them. No client's name is part of a path."""
 
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -9,33 +10,38 @@ from typing import BinaryIO
 from uuid import uuid4
 
 from egocast.core.errors import EgocastError
+from egocast.core.locations import Location
 from egocast.core.progress import Report, Update
+from egocast.storage.files import remove, write_whole
+
+SECONDS_BETWEEN_REPORTS = 0.25
 
 
 @dataclass
 class Upload:
-    folder: Path
-    names: dict[Path, str] = field(default_factory=dict)
+    folder: Location
+    names: dict[Location, str] = field(default_factory=dict)
     """What the client calls each file."""
 
     @classmethod
-    def within(cls, parent: Path) -> "Upload":
+    def within(cls, parent: Location) -> "Upload":
         upload = cls(parent / uuid4().hex)
-        upload.folder.mkdir(parents=True)
+        if isinstance(upload.folder, Path):
+            upload.folder.mkdir(parents=True)
         return upload
 
-    def path(self, role: str, name: str | None) -> Path:
+    def path(self, role: str, name: str | None) -> Location:
         path = self.folder / f"uploaded-{role}"
         self.names[path] = (name or f"the {role}")[:200]
         return path
 
-    def save(self, role: str, name: str | None, source: BinaryIO) -> Path:
-        with self.path(role, name).open("wb") as file:
+    def save(self, role: str, name: str | None, source: BinaryIO) -> Location:
+        with (path := self.path(role, name)).open("wb") as file:
             shutil.copyfileobj(source, file)
-        return Path(file.name)
+        return path
 
     def remove(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        remove(self.folder)
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -56,14 +62,17 @@ class Upload:
 
     def reporter(self) -> Report:
         """Return a Report for another process. It stops that work once the upload is removed."""
-        done, total = 0.0, 1.0
+        done, total, reported = 0.0, 1.0, 0.0
 
         def report(update: Update) -> None:
-            nonlocal done, total
+            nonlocal done, total, reported
             done, total = done + update.advance, update.total or total
+            if time.monotonic() - reported < SECONDS_BETWEEN_REPORTS:
+                return
+            reported = time.monotonic()
             try:
-                (self.folder / "draft").write_text(f"{min(1, done / total):.3f}")
-                (self.folder / "draft").replace(self.folder / "progress")
+                next(iter(self.names)).stat()
+                write_whole(self.folder / "progress", b"%.3f" % min(1, done / total))
             except FileNotFoundError:
                 raise EgocastError("The request was withdrawn.") from None
 

@@ -1,6 +1,7 @@
 """Where a stage's work runs."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Literal, Protocol, TypeVar
 
 from egocast.core.progress import Report
@@ -9,12 +10,14 @@ Model = TypeVar("Model")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-Need = Literal["large", "small", "cpu"]
-"""A small model gains little from a second thread, so without GPUs each core gets a copy of it.
-One that needs `cpu` has no use for a GPU either."""
+Need = Literal["large", "decoding", "small", "cpu"]
+"""A small model gains little from a second thread or a whole GPU, so there are more copies of it.
+One that needs `cpu` has no use for a GPU, and one that waits for `decoding` shares its GPU."""
 
 
 class Executor(Protocol):
+    checkpoint_minutes: float
+
     def map(
         self,
         load: Callable[[], Model],
@@ -26,13 +29,16 @@ class Executor(Protocol):
         """Apply a model, loaded once per worker, to each item. Results come in the items' order."""
         ...
 
-    def train(self, fit: Callable[[Report], None], report: Report) -> None:
-        """Call `fit` on every worker, within one process group."""
+    def train(self, fit: Callable[[Report], Result], report: Report) -> Result:
+        """Call `fit` on every worker, within one process group, and return the first's result."""
         ...
 
 
+@dataclass
 class InlineExecutor:
     """Does the work in this process, where a debugger can follow it."""
+
+    checkpoint_minutes: float = 10
 
     def map(
         self,
@@ -45,5 +51,5 @@ class InlineExecutor:
         model = load()
         return [apply(model, item, report) for item in items]
 
-    def train(self, fit: Callable[[Report], None], report: Report) -> None:
-        fit(report)
+    def train(self, fit: Callable[[Report], Result], report: Report) -> Result:
+        return fit(report)

@@ -51,7 +51,9 @@ def extract_features(
         for pieces in recordings
     ]
     load = partial(Extractor, settings, encoders, precision)
-    return per_video_stage("features", _tasks(recordings, stored), load, _extract), stored
+    return per_video_stage(
+        "features", _tasks(recordings, stored), load, _extract, "decoding"
+    ), stored
 
 
 def extract_dense_features(
@@ -73,7 +75,7 @@ def extract_dense_features(
     ]
     load = partial(Extractor, settings, encoders, precision)
     return per_video_stage(
-        "features", _tasks(videos, stored), load, Extractor.extract_dense
+        "features", _tasks(videos, stored), load, Extractor.extract_dense, "decoding"
     ), stored
 
 

@@ -10,7 +10,7 @@ from egocast.core.progress import Report, Update
 from egocast.media.footage import Footage
 from egocast.stages.executor import Executor, Item, Model, Need
 from egocast.stages.stage import Stage
-from egocast.storage.artifacts import Artifact, Store
+from egocast.storage.artifacts import Artifact, Store, missing
 from egocast.storage.identity import identify
 
 Part = TypeVar("Part")
@@ -35,36 +35,40 @@ def per_video_stage(
     need: Need = "large",
 ) -> Stage:
     """`make` is asked for the parts that a video still lacks."""
+    artifacts = tuple(each for task in tasks for each in task.artifacts.values())
 
     def store_video(model: Model, task: VideoTask[Item, Part], report: Report) -> str | None:
         """A damaged video is reported, and does not stop the others."""
+        # A worker that failed may have stored some of them.
+        lacking = {part: each for part, each in task.artifacts.items() if not each.exists}
         try:
-            made = make(model, task.source, list(task.artifacts), report)
+            made = make(model, task.source, list(lacking), report) if lacking else {}
         except VideoError as error:
             return str(error)
-        for part, artifact in task.artifacts.items():
+        for part, artifact in lacking.items():
             with artifact.write() as folder:
                 made[part].save(folder)
         return None
 
     def build(executor: Executor, report: Report) -> None:
-        missing = [
+        absent = set(missing(artifacts))
+        left = [
             replace(task, artifacts=lacking)
             for task in tasks
-            if (lacking := {part: each for part, each in task.artifacts.items() if not each.exists})
+            if (lacking := {part: each for part, each in task.artifacts.items() if each in absent})
         ]
         # A video that is in two splits is read once.
-        missing = list({identify(task.artifacts): task for task in missing}.values())
+        left = list({identify(task.artifacts): task for task in left}.values())
         # The longest go first, so that no worker is left with a long one at the end.
-        missing.sort(key=lambda task: -task.num_segments)
+        left.sort(key=lambda task: -task.num_segments)
 
-        report(Update(total=sum(task.num_segments * len(task.artifacts) for task in missing)))
+        report(Update(total=sum(task.num_segments * len(task.artifacts) for task in left)))
         problems = Problems()
-        for failure in filter(None, executor.map(load, store_video, missing, report, need)):
+        for failure in filter(None, executor.map(load, store_video, left, report, need)):
             problems.add(failure)
         problems.raise_if_any()
 
-    return Stage(name, tuple(each for task in tasks for each in task.artifacts.values()), build)
+    return Stage(name, artifacts, build)
 
 
 def footage_identity(store: Store, pieces: Sequence[Footage]) -> object:

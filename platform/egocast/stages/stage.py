@@ -1,18 +1,22 @@
 """A stage: work that is done unless its artifacts exist."""
 
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Concatenate, NamedTuple, ParamSpec
 
 from pydantic import TypeAdapter
 
+from egocast.core.locations import Location
 from egocast.core.progress import Report, Update
 from egocast.core.settings import Precision
 from egocast.stages.executor import Executor
-from egocast.storage.artifacts import Artifact, Store
+from egocast.storage.artifacts import Artifact, Store, missing
+from egocast.storage.files import cache_folder, pack, remove, unpack
 from egocast.storage.identity import identify
+from egocast.training.checkpoints import Checkpoints
 from egocast.training.loop import fit
 from egocast.training.objective import Objective
 from egocast.training.recipe import Recipe, Strategy
@@ -25,7 +29,9 @@ HISTORY = TypeAdapter(list[Update])
 
 class Work(NamedTuple):
     folder: Path
-    """Where the stage puts its files."""
+    """Where the stage puts its files. Workers may be on other nodes, and cannot."""
+    drafts: Location
+    """Where any node keeps what is of use only until the stage is done."""
     executor: Executor
     report: Report
 
@@ -38,19 +44,23 @@ class Work(NamedTuple):
         strategy: Strategy = "ddp",
     ) -> None:
         """Train on the executor's workers, and save the result in the folder."""
+        checkpoints = Checkpoints(self.drafts / "last.pt", self.executor.checkpoint_minutes)
 
-        self.executor.train(
-            partial(
-                fit,
-                objective,
-                self.folder,
-                recipe=recipe,
-                seed=seed,
-                precision=precision,
-                strategy=strategy,
-            ),
-            self.report,
-        )
+        def work(report: Report) -> dict[str, bytes]:
+            with tempfile.TemporaryDirectory(dir=cache_folder("drafts")) as folder:
+                fit(
+                    objective,
+                    Path(folder),
+                    report,
+                    recipe=recipe,
+                    seed=seed,
+                    precision=precision,
+                    strategy=strategy,
+                    checkpoints=checkpoints,
+                )
+                return pack(Path(folder))
+
+        unpack(self.executor.train(work, self.report), self.folder)
 
 
 @dataclass(frozen=True)
@@ -70,17 +80,13 @@ class Stage:
 
     @property
     def is_done(self) -> bool:
-        return all(artifact.exists for artifact in self.artifacts)
+        return not missing(self.artifacts)
 
     def history(self) -> list[Update]:
-        """Return the curves and notes that were reported while the artifacts were made."""
-        files = (artifact.folder / "history.json" for artifact in self.artifacts)
-        return [
-            update
-            for file in files
-            if file.exists()
-            for update in HISTORY.validate_json(file.read_bytes())
-        ]
+        """Return the curves and notes that were reported while its one artifact was made."""
+        if len(self.artifacts) != 1 or "history.json" not in self.artifact.manifest.files:
+            return []
+        return HISTORY.validate_json((self.artifact.location / "history.json").read_bytes())
 
 
 def stage(
@@ -101,20 +107,37 @@ def stage(
             artifact = store.artifact(name, version, arguments, inputs)
 
             def build(executor: Executor, report: Report) -> None:
-                points = []
+                # By step, since a training that is taken up again tells its curves again.
+                history: dict[tuple[int, str], Update] = {}
 
                 def record(update: Update) -> None:
                     if update.curves or update.note:
-                        points.append(replace(update, advance=0, total=None))
+                        if (key := (update.step, update.note)) in history:
+                            update = replace(update, curves={})
+                        history.setdefault(key, replace(update, advance=0, total=None))
                     report(update)
 
-                with artifact.write() as folder:
-                    function(Work(folder, executor, record), *arguments, **inputs)
-                    if points:
-                        (folder / "history.json").write_bytes(HISTORY.dump_json(points))
+                drafts = artifact.root / "checkpoints"
+                with _unless_made(artifact), artifact.write() as folder:
+                    function(Work(folder, drafts, executor, record), *arguments, **inputs)
+                    if history:
+                        (folder / "history.json").write_bytes(
+                            HISTORY.dump_json([*history.values()])
+                        )
+                remove(drafts)
 
             return Stage(name, (artifact,), build)
 
         return describe
 
     return decorate
+
+
+@contextmanager
+def _unless_made(artifact: Artifact) -> Iterator[None]:
+    """A job that finishes the same artifact first removes the checkpoints under this one."""
+    try:
+        yield
+    except FileNotFoundError:
+        if not artifact.exists:
+            raise

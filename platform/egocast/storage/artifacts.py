@@ -1,9 +1,10 @@
 """The store: each artifact is written once and found again by its identity."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from uuid import uuid4
 
@@ -12,7 +13,7 @@ from pydantic import BaseModel
 from egocast.core.errors import EgocastError
 from egocast.core.locations import Location, locate
 from egocast.storage.cache import local_folder
-from egocast.storage.files import cache_folder, file_names, filling, remove, write_whole
+from egocast.storage.files import cache_folder, file_names, filling, in_threads, remove, write_whole
 from egocast.storage.identity import file_digest, identify, object_digest
 
 MANIFEST, MANIFEST_FORMAT = "manifest.json", 1
@@ -31,6 +32,11 @@ class Artifact:
         self.root = root
         self.identity = root.name
         self._known: Manifest | None = None
+
+    @property
+    def key(self) -> str:
+        """Its path within the store's home."""
+        return "/".join(self.root.parts[-3:])
 
     @property
     def exists(self) -> bool:
@@ -127,6 +133,13 @@ class Store:
         if not memo.exists():
             write_whole(memo, file_digest(path).encode())
         return memo.read_text()
+
+
+def missing(artifacts: Sequence[Artifact]) -> list[Artifact]:
+    """Return those that have not been made. S3 is asked for several at once."""
+    is_remote = len(artifacts) > 1 and not isinstance(artifacts[0].root, Path)
+    found = (in_threads if is_remote else map)(attrgetter("exists"), artifacts)
+    return [each for each, exists in zip(artifacts, found, strict=True) if not exists]
 
 
 def require_format(found: int, supported: int, source: Location) -> None:

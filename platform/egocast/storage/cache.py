@@ -1,6 +1,8 @@
 """Copies of files on S3, which each node downloads once."""
 
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -18,6 +20,17 @@ def local_file(path: Location) -> Path:
     return local_folder(path.parent, [path.name], version=object_digest(path)) / path.name
 
 
+@contextmanager
+def borrowed(path: Location) -> Iterator[Path]:
+    """Like `local_file`, for one that is read only once."""
+    if isinstance(path, Path):
+        yield path
+        return
+    with tempfile.TemporaryDirectory(dir=cache_folder("drafts")) as folder:
+        _download(path, Path(folder, path.name))
+        yield Path(folder, path.name)
+
+
 def local_folder(folder: UPath, names: Sequence[str], version: str = "") -> Path:
     """Return this node's copy of files that never change within a version."""
     copy = cache_folder("copies") / identify(str(folder), names, version)
@@ -33,6 +46,10 @@ def local_folder(folder: UPath, names: Sequence[str], version: str = "") -> Path
             finally:
                 remove(draft)
     return copy
+
+
+def forget_copies() -> None:
+    remove(cache_folder("copies"))
 
 
 def _download(source: UPath, copy: Path) -> None:

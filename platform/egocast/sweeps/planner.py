@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from egocast.core.errors import EgocastError, Problems, did_you_mean
+from egocast.core.errors import EgocastError, LimitError, Problems, did_you_mean
 from egocast.planning.job import Job
 from egocast.planning.job_files import Overrides, load_job
 from egocast.sweeps.space import Range, Space, Values
@@ -91,6 +91,22 @@ class Planner:
             others = [own.high] if isinstance(own, Range) else own[1 : None if key in SIZES else 2]
             tried += [self.values(variant, firsts | {key: value}) for value in others]
         return tried
+
+    def workable_samples(self) -> list["Plan"]:
+        """Plan the samples. Those that cannot be will fail as trials, unless all would."""
+        plans, errors = [], []
+        for values in self.samples():
+            try:
+                plans.append((values, self.plans(values, self.space.stages[0], seeds=1)[0]))
+            except LimitError:
+                raise
+            except EgocastError as error:
+                errors.append(error)
+        if not plans:
+            raise errors[0]
+        # The last run must not be where it turns out that the data cannot be split.
+        self.final(plans[0][0])
+        return [plan for _, plan in plans]
 
     def values(self, variant: str | None, values: Values) -> Values:
         return (self.space.variants[variant] if variant else {}) | values

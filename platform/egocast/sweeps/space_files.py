@@ -13,6 +13,7 @@ from egocast.planning.job_files import (
     find_file,
     parse_overrides,
     read_yaml,
+    shipped,
 )
 from egocast.sweeps.space import Range, Space
 
@@ -46,6 +47,13 @@ def load_space(source: str | Path, overrides: Overrides, problems: Problems) -> 
         group = "rungs" if key in space.rungs else "vary"
         problems.add(f"{key} is set, but {path.stem} varies it; write {group}.{key}=A,B instead.")
     return space.model_copy(update={"settings": space.settings | settings})
+
+
+def is_space(source: str | Path) -> bool:
+    """Tell a sweep from a job, which has no key `job`."""
+    if str(source) in shipped("jobs"):
+        return False
+    return str(source) in shipped("tune_spaces") or "job" in read_yaml(find_file(source, "jobs"))
 
 
 def _by_setting(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from filelock import FileLock
@@ -14,6 +13,7 @@ from egocast.core.progress import StageResult, ignore
 from egocast.stages.executor import Executor
 from egocast.stages.stage import Stage
 from egocast.storage.artifacts import Artifact
+from egocast.storage.files import cache_folder
 
 
 class Rung(NamedTuple):
@@ -23,6 +23,8 @@ class Rung(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    rung: int
+    """Counted from 1."""
     metrics: list[dict[str, float]]
     """For each seed."""
     stages: list[StageResult]
@@ -34,21 +36,21 @@ class TrialWork:
     metric: str
     workers: int
     gpus_per_worker: float
-    locks: Path
+    checkpoint_minutes: float
 
     def __call__(self, executor: Executor) -> Iterator[Outcome]:
-        for stages, evaluations in self.rungs:
+        for rung, (stages, evaluations) in enumerate(self.rungs, start=1):
             built = [self._build(stage, executor) for stage in stages]
             metrics = [
                 json.loads((each.folder / "metrics.json").read_bytes()) for each in evaluations
             ]
             if self.metric not in metrics[0]:
                 raise EgocastError(f"This data gives no {self.metric}; `egocast check` says why.")
-            yield Outcome(metrics, built)
+            yield Outcome(rung, metrics, built)
 
     def _build(self, stage: Stage, executor: Executor) -> StageResult:
-        """Of the trials that need a stage at once, one builds it and the others wait."""
-        with FileLock(self.locks / f"{stage.identity}.lock"):
+        """Of a node's trials that need a stage at once, one builds it and the others wait."""
+        with FileLock(cache_folder("locks") / f"{stage.identity}.lock"):
             started, reused = time.monotonic(), stage.is_done
             if not reused:
                 stage.build(executor, ignore)

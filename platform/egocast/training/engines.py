@@ -3,16 +3,18 @@
 import logging
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor, distributed, nn
 
 from egocast.core.compute import autocast, current_device
 from egocast.core.settings import Precision
+from egocast.storage.files import pack, unpack
+from egocast.training.group import place_in_group
 from egocast.training.objective import Objective
 from egocast.training.recipe import Recipe, Strategy
 
@@ -30,6 +32,14 @@ class Engine(Protocol):
 
     def whole_weights(self) -> AbstractContextManager[None]:
         """Every worker must enter this. Within it, the trained weights can be saved."""
+        ...
+
+    def state(self) -> object:
+        """Return this worker's part of the trained weights and of the optimiser's state."""
+        ...
+
+    def restore(self, parts: Sequence[Any]) -> bool:
+        """Take up every worker's `state`, and return whether these workers could."""
         ...
 
 
@@ -55,7 +65,7 @@ def start_engine(
 class _PyTorch:
     def __init__(self, model: nn.Module, recipe: Recipe, precision: Precision) -> None:
         self.recipe, self.precision, self.parameters = recipe, precision, _trainable(model)
-
+        self.changing = [*self.parameters, *_running_buffers(model)]
         self.model = (
             nn.parallel.DistributedDataParallel(model, init_sync=False, broadcast_buffers=False)
             if _is_shared()
@@ -85,6 +95,21 @@ class _PyTorch:
 
     def whole_weights(self) -> AbstractContextManager[None]:
         return nullcontext()
+
+    def state(self) -> object:
+        if place_in_group().rank:
+            return None
+        return [each.detach() for each in self.changing], self.optimizer.state_dict()["state"]
+
+    @torch.no_grad()
+    def restore(self, parts: Sequence[Any]) -> bool:
+        tensors, moments = parts[0]
+        for own, saved in zip(self.changing, tensors, strict=True):
+            own.copy_(saved)
+        groups = list(self.optimizer.param_groups)
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+        self.optimizer.param_groups[:] = groups  # A recorded step reads their very tensors.
+        return True
 
 
 class _Replaying(_PyTorch):
@@ -176,9 +201,30 @@ class _DeepSpeed:
         )
         return gathered
 
+    def state(self) -> object:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "last").mkdir()
+            self.engine.save_checkpoint(folder, "last", exclude_frozen_parameters=True)
+            return pack(Path(folder))
+
+    def restore(self, parts: Sequence[Any]) -> bool:
+        if len(parts) != place_in_group().workers:  # ZeRO's shards fit only as many workers.
+            return False
+        with tempfile.TemporaryDirectory() as folder:
+            for files in parts:
+                unpack(files, Path(folder))
+            self.engine.load_checkpoint(folder, "last", load_module_strict=False)
+        return True
+
 
 def _is_shared() -> bool:
-    return distributed.is_initialized() and distributed.get_world_size() > 1
+    return place_in_group().workers > 1
+
+
+def _running_buffers(model: nn.Module) -> list[Tensor]:
+    """Return the statistics that batch normalisation gathers. Other buffers stay as they began."""
+    layers = (each for each in model.modules() if getattr(each, "track_running_stats", False))
+    return [buffer for layer in layers for buffer in layer.buffers()]
 
 
 def _on_device(examples: Examples) -> list[Tensor]:
