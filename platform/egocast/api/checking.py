@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from upath import UPath
 
 from egocast.core.errors import EgocastError, LimitError, Problems
+from egocast.core.locations import Location
 from egocast.planning.data import Data, load_data
 from egocast.planning.job import Job, flatten
 from egocast.planning.job_files import Overrides, load_job
@@ -81,6 +82,8 @@ class JobPlanner(ExitStack):
             bool(cluster_address()) and not inline,
         )
         self.data: dict[str, Data] = {}
+        self.damage: dict[Location, str] = {}
+        """What decoding has found."""
 
     @_without_collection()
     def __call__(self, source: str | Path, *overrides: Overrides) -> "Plan":
@@ -122,7 +125,7 @@ class JobPlanner(ExitStack):
                 f"dataset.path is {path}, which the cluster cannot read; "
                 "put it on s3://, or on a disk that the nodes share."
             )
-        data = load_data(job, problems)
+        data = load_data(job, problems, self.damage)
         if not problems.messages:
             in_threads(self.store.digest, {each.path for own in data.footage for each in own})
         return data

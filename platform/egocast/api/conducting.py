@@ -21,6 +21,7 @@ from egocast.storage.files import filling
 from egocast.storage.identity import identify
 from egocast.sweeps.planner import Planner
 from egocast.sweeps.report import write_sweep_report
+from egocast.sweeps.space import UNVARIED
 from egocast.sweeps.trials import Trial, compare
 
 # Trials that differ only in these stages are over sooner than Tune could start them.
@@ -88,6 +89,8 @@ def _shared(plans: Sequence[Plan]) -> list[Stage]:
 
 
 def _choice(planner: Planner) -> str:
+    if UNVARIED in planner.space.variants:
+        return "There are too few videos to hold some out and choose on, so the job's settings are kept."
     chosen, split = planner.splits[0], planner.job.dataset.evaluate_on
     if "dataset.half" in chosen:
         return f"Trials are compared on half of {split}, and the best is reported on the other."

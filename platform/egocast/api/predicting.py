@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from egocast.api.progress import progress_bar, status_console
-from egocast.core.errors import EgocastError, Problems
+from egocast.core.errors import EgocastError, Problems, without_login
+from egocast.core.locations import Location, locate
 from egocast.core.progress import Report, Update, ignore
 from egocast.datasets.videos import VideoFolder, video_name
 from egocast.pipeline.footage import read_footage
 from egocast.pipeline.prediction import Prediction
 from egocast.storage.artifacts import Artifact, Store
+from egocast.storage.failures import require_reachable
 
 if TYPE_CHECKING:
     from egocast.pipeline.pipeline import Pipeline
@@ -47,11 +49,11 @@ def predict(
     `segments` is a table with the columns `start` and `stop`, to use instead of the detector.
     Each `output` is a file to write: `.json`, a `.csv` segment table, or `.vtt` subtitles.
     """
-    path = Path(video)
+    path = _located(video)
     if path.is_dir():
         raise EgocastError(f"{path} is a folder; use egocast.predict_folder.")
     files = _plan_files(output, [video_name(path.name)], overwrite=overwrite)
-    footage = read_footage(path, Path(segments) if segments else None)
+    footage = read_footage(path, _located(segments) if segments else None)
     console = status_console(quiet=quiet)
     with progress_bar(console, "predict") as report:
         pipeline = _load(_registered(name))
@@ -80,11 +82,11 @@ def predict_folder(
     """
     if workers is not None and workers < 1:
         raise EgocastError(f"workers is {workers}; use 1 or more.")
-    videos = _list_videos(Path(folder).absolute())
+    videos = _list_videos(_located(folder))
     files = _plan_files(output, list(videos), overwrite=overwrite)
     from egocast.api.execution import shared_executor  # Slow to import, so mistakes come first.
 
-    answer = partial(_predict_one, segments=Path(segments).absolute() if segments else None)
+    answer = partial(_predict_one, segments=_located(segments) if segments else None)
     trained = _registered(name)
     with (
         progress_bar(status_console(quiet=quiet), "predict") as report,
@@ -111,6 +113,21 @@ def stream(name: str) -> Iterator["Stream"]:
         yield opened
 
 
+def _located(given: str | Path) -> Location:
+    if "://" not in str(given):
+        return Path(given).absolute()
+    try:
+        place = locate(given)
+    except ValueError as error:
+        raise EgocastError(f"Cannot read {without_login(str(given))}: {error}.") from None
+    require_reachable("The address", place)
+    return place
+
+
+def is_folder(video: str | Path) -> bool:
+    return _located(video).is_dir()
+
+
 def _registered(name: str) -> Artifact:
     from egocast.runtime.registry import registered_artifact  # Slow, so mistakes come first.
 
@@ -124,7 +141,7 @@ def _load(trained: Artifact) -> "Pipeline":
 
 
 def _predict_one(
-    pipeline: "Pipeline", video: Path, report: Report, segments: Path | None
+    pipeline: "Pipeline", video: Location, report: Report, segments: Location | None
 ) -> Prediction | str:
     try:
         footage = read_footage(video, segments, must_name_it=True)
@@ -135,12 +152,12 @@ def _predict_one(
         report(Update(advance=1))
 
 
-def _list_videos(folder: Path) -> dict[str, Path]:
+def _list_videos(folder: Location) -> dict[str, Location]:
     if not folder.is_dir():
         raise EgocastError(f"{folder} is not a folder.")
-    videos: dict[str, Path] = {}
-    for path in VideoFolder(folder).files:
-        name = video_name(path.relative_to(folder).as_posix())
+    videos: dict[str, Location] = {}
+    for path in (found := VideoFolder(folder)).files:
+        name = video_name(found.name_of(path))
         if videos.setdefault(name, path) != path:
             raise EgocastError(f"{videos[name]} and {path} have one name; rename either.")
     if not videos:

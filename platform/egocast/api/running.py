@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from egocast.api.checking import JobPlanner
+from egocast.api.damage import around_damage, plan_as_far_as_possible
 from egocast.api.progress import status_console
 from egocast.api.readiness import require_ready
 from egocast.api.results import RunResult
@@ -26,10 +27,14 @@ def run(
     With `inline` the stages run in this process instead of on Ray. `checked` is called once the
     job has passed every check, before any work starts.
     """
-    with JobPlanner(inline=inline) as planner:
-        plan = planner(job, overrides)
+
+    def attempt() -> RunResult:
+        plan = plan_as_far_as_possible(planner, job, overrides)
         require_ready(plan, on_cluster=planner.on_cluster)
         checked()
         from egocast.api.execution import execute_alone  # Slow to import, so mistakes come first.
 
         return execute_alone(plan, status_console(quiet=quiet), inline=inline)
+
+    with JobPlanner(inline=inline) as planner:
+        return around_damage(planner, attempt)

@@ -73,10 +73,10 @@ def sweep(
 @app.command()
 def predict(
     name: PipelineArgument,
-    video: Annotated[Path, typer.Argument(metavar="VIDEO", help="A video, or a folder of them.")],
+    video: Annotated[str, typer.Argument(metavar="VIDEO", help="A video, or a folder of them.")],
     *,
     segments: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="A CSV of start,stop to use as they are.")
+        str | None, typer.Option(metavar="TABLE", help="A CSV of start,stop to use as they are.")
     ] = None,
     output: Annotated[
         list[str] | None,
@@ -90,8 +90,10 @@ def predict(
     as_json: AsJSON = False,
 ) -> None:
     """Find a video's actions and forecast the next ones."""
+    from egocast.api.predicting import is_folder
+
     files: dict[str, Any] = {"output": output or (), "overwrite": overwrite}
-    if not video.is_dir():
+    if not is_folder(video):
         work = partial(egocast.predict, name, video, segments, **files)
         answer(work, display.show_prediction, as_json=as_json)
         return

@@ -30,7 +30,8 @@ def locate(place: object) -> Location:
         raise ValueError("it should be a path, or an address such as s3://bucket/folder")
     if "@" in rest.partition("/")[0]:
         raise ValueError("keys belong in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
-    return UPath(f"s3://{rest.rstrip('/')}", **S3_OPTIONS)
+    address: UPath = UPath(f"s3://{rest.rstrip('/')}", **S3_OPTIONS)
+    return address
 
 
 LocationSetting = Annotated[

@@ -111,7 +111,7 @@ def registered_uses(tracker: Tracker, store: Store) -> tuple[set[str], set[str]]
     }
 
 
-def _unpacked(store: Store, source: str) -> Artifact:
+def _unpacked(store: Store, source: str | None) -> Artifact:
     return store.artifact("registered", source)
 
 

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import ray.train
 from ray.train.backend import Backend, BackendConfig
@@ -100,7 +100,8 @@ def _train(fit: Callable[[], Result], *, workers: int, cpus: int, gpus: float) -
                 failure_config=FailureConfig(controller_failure_limit=0),
             ),
         )
-        return cast(Result, trainer.fit().return_value)
+        outcome: Any = trainer.fit()
+        return cast(Result, outcome.return_value)
 
 
 def _work(

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
-from egocast.core.errors import Problems, VideoError
+from egocast.core.errors import VideoError
 from egocast.core.progress import Report, Update
 from egocast.media.footage import Footage
+from egocast.stages.damage import refuse_damage
 from egocast.stages.executor import Executor, Item, Model, Need
 from egocast.stages.stage import Stage
 from egocast.storage.artifacts import Artifact, Store, missing
@@ -63,10 +64,8 @@ def per_video_stage(
         left.sort(key=lambda task: -task.num_segments)
 
         report(Update(total=sum(task.num_segments * len(task.artifacts) for task in left)))
-        problems = Problems()
-        for failure in filter(None, executor.map(load, store_video, left, report, need)):
-            problems.add(failure)
-        problems.raise_if_any()
+        failures = executor.map(load, store_video, left, report, need)
+        refuse_damage([task.source for task in left], failures)
 
     return Stage(name, artifacts, build)
 

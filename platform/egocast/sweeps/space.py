@@ -13,6 +13,7 @@ from egocast.planning.job import flatten
 
 MOST_TRIALS = 10_000
 USUAL_TRIALS = 20
+UNVARIED = "the job as it is"
 
 Values = dict[str, Any]
 """Job settings, by their dotted keys."""
@@ -106,6 +107,16 @@ class Space(Settings):
     def stages(self) -> list[Values]:
         """The settings of each rung."""
         return [{key: value} for key, own in self.rungs.items() for value in own] or [{}]
+
+    def unvaried(self) -> "Space":
+        """Return a sweep of one trial, for data with too few videos to choose on."""
+        return Space(
+            job=self.job,
+            settings=self.settings,
+            variants={UNVARIED: {}},
+            metric=self.metric,
+            choose_on="evaluated",
+        )
 
     def grid(self) -> Iterator[tuple[str | None, Values]]:
         """Yield each variant's name with each combination. A range gives its two ends."""

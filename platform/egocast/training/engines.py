@@ -63,8 +63,9 @@ def start_engine(
 
 
 class _PyTorch:
-    def __init__(self, model: nn.Module, recipe: Recipe, precision: Precision) -> None:
+    def __init__(self, model: Objective, recipe: Recipe, precision: Precision) -> None:
         self.recipe, self.precision, self.parameters = recipe, precision, _trainable(model)
+        self.any_example = torch.zeros(1, dtype=torch.long), torch.zeros(1, model.num_chances)
         self.changing = [*self.parameters, *_running_buffers(model)]
         self.model = (
             nn.parallel.DistributedDataParallel(model, init_sync=False, broadcast_buffers=False)
@@ -101,11 +102,12 @@ class _PyTorch:
             return None
         return [each.detach() for each in self.changing], self.optimizer.state_dict()["state"]
 
-    @torch.no_grad()
     def restore(self, parts: Sequence[Any]) -> bool:
+        if _is_shared():  # DDP regroups its gradients after one step, which changes their rounding.
+            self.learn(self.any_example, weight=1, rate=0, is_last=True)
         tensors, moments = parts[0]
         for own, saved in zip(self.changing, tensors, strict=True):
-            own.copy_(saved)
+            own.detach().copy_(saved)
         groups = list(self.optimizer.param_groups)
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
         self.optimizer.param_groups[:] = groups  # A recorded step reads their very tensors.
@@ -115,7 +117,7 @@ class _PyTorch:
 class _Replaying(_PyTorch):
     """Replays each step as one CUDA graph: launching small kernels takes longer than they do."""
 
-    def __init__(self, model: nn.Module, recipe: Recipe, precision: Precision) -> None:
+    def __init__(self, model: Objective, recipe: Recipe, precision: Precision) -> None:
         super().__init__(model, recipe, precision)
         self.rate = torch.zeros((), device=current_device())
         self.optimizer.param_groups[0].update(lr=self.rate, capturable=True)
