@@ -97,7 +97,6 @@ class Node:
             "TMPDIR": f"{disks}/system",
             "EGOCAST_CACHE": f"{disks}/cache",
         }
-        del self.environment["AWS_ENDPOINT_URL"]
         self.environment.pop("PYTHONPATH", None)
 
     def start(self):

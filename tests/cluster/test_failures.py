@@ -2,6 +2,7 @@
 
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -9,7 +10,8 @@ from mlflow import MlflowClient
 
 from egocast.core.locations import locate
 from egocast.storage.artifacts import Artifact
-from tests.cluster.conftest import ADDRESS
+from tests.api.conftest import words
+from tests.cluster.conftest import ADDRESS, DATA
 from tests.cluster.parts import wait_for
 
 # Three workers do not fit on one node.
@@ -148,10 +150,11 @@ def test_the_disks_fill_up(cluster, job):
 def test_two_jobs_that_write_the_same_artifacts_both_succeed(cluster):
     home, settings = (
         locate("s3://results/twins"),
-        {"action_lm.max_steps": 300, "checkpoint_minutes": 0.02},
+        {"action_lm.max_steps": 400, "checkpoint_minutes": 0.01},
     )
-    first, second = (cluster.submit("action-lm", settings, home=home) for _ in range(2))
-    (one, _), (other, _) = cluster.result(first), cluster.result(second)
+    line = ("run", "action-lm", *words(DATA | settings), "--inline")
+    with ThreadPoolExecutor() as pool:
+        one, other = pool.map(lambda _: cluster.ask(*line, home=home), range(2))
     assert [each["stages"][0]["reused"] for each in (one, other)] == [False, False]
     assert one["metrics"] == other["metrics"]
     assert one["run_id"] != other["run_id"]

@@ -51,9 +51,8 @@ def test_a_sweep_is_submitted_like_a_job(cluster, pipeline):
 
 
 def test_the_pipeline_is_served_across_the_nodes(cluster, pipeline):
-    # Serve's own processes are no job's, so here the nodes must know the store themselves.
     def on_head(*arguments):
-        stores = {key: os.environ[key] for key in ("AWS_ENDPOINT_URL", "MLFLOW_TRACKING_URI")}
+        stores = {"MLFLOW_TRACKING_URI": os.environ["MLFLOW_TRACKING_URI"]}
         stores |= {
             "EGOCAST_HOME": "s3://results/main",
             "RAY_ADDRESS": f"127.0.0.1:{parts.RAY_PORT}",

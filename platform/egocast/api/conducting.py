@@ -90,7 +90,7 @@ def _shared(plans: Sequence[Plan]) -> list[Stage]:
 
 def _choice(planner: Planner) -> str:
     if UNVARIED in planner.space.variants:
-        return "There are too few videos to hold some out and choose on, so the job's settings are kept."
+        return "There are too few videos to choose on some, so the job's own settings are kept."
     chosen, split = planner.splits[0], planner.job.dataset.evaluate_on
     if "dataset.half" in chosen:
         return f"Trials are compared on half of {split}, and the best is reported on the other."

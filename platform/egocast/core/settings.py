@@ -4,9 +4,6 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from egocast.core.locations import LocationSetting
-
-AbsolutePath = LocationSetting
 Precision = Literal["fp32", "bf16"]
 PrecisionSetting = Literal["auto", "fp32", "bf16"]
 Fraction = Annotated[float, Field(ge=0, le=1)]

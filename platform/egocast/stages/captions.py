@@ -13,7 +13,7 @@ from egocast.stages.stage import Stage
 from egocast.storage.artifacts import Artifact, Store
 from egocast.storage.pretrained import Pretrained
 
-VERSION = 1
+VERSION = 2
 
 StoredCaptions = Artifact | tuple[str, ...]
 """Where one recording's captions will be, or the captions themselves if they were imported."""

@@ -19,7 +19,7 @@ from egocast.stages.stage import Stage
 from egocast.storage.artifacts import Artifact, Store
 from egocast.storage.pretrained import Pretrained
 
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ def start_engine(
             backend = "nccl" if current_device().type == "cuda" else "gloo"
             rendezvous = Path(stack.enter_context(tempfile.TemporaryDirectory()), "rendezvous")
             distributed.init_process_group(backend, f"file://{rendezvous}", rank=0, world_size=1)
-            stack.callback(distributed.destroy_process_group)
+            stack.callback(_leave_group)
         yield _DeepSpeed(model, recipe, precision, stage=2 if strategy == "zero2" else 3)
 
 
@@ -217,6 +217,13 @@ class _DeepSpeed:
                 unpack(files, Path(folder))
             self.engine.load_checkpoint(folder, "last", load_module_strict=False)
         return True
+
+
+def _leave_group() -> None:
+    from deepspeed.utils import groups
+
+    distributed.destroy_process_group()
+    groups._WORLD_GROUP = None  # The next training in this process would be handed the dead one.
 
 
 def _is_shared() -> bool:
