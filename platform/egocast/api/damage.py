@@ -17,15 +17,14 @@ Result = TypeVar("Result")
 DECODING_STAGES = ("features", "captions")
 
 
-def around_damage(work: Callable[[JobPlanner], Result]) -> Result:
+def around_damage(planner: JobPlanner, work: Callable[[], Result]) -> Result:
     """Start the work again whenever decoding finds a damaged video.
 
     Planning then knows of it, and leaves it out or refuses it as `dataset.skip_damaged` says.
     """
-    planner = JobPlanner()
     while True:
         try:
-            return work(planner)
+            return work()
         except DamageError as error:
             if error.found.keys() <= planner.damage.keys():
                 raise
