@@ -6,6 +6,7 @@ import re
 import socket
 import socketserver
 import subprocess
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -100,20 +101,15 @@ class Node:
         self.environment.pop("PYTHONPATH", None)
 
     def start(self):
-        role = (
-            f"--head --port={RAY_PORT}" if self.number == 1 else f"--address=127.0.0.1:{RAY_PORT}"
-        )
         script = f"""
             mount -t tmpfs system $HOME && mount -t tmpfs -o size=256m cache $EGOCAST_CACHE
             echo '{{}}' > $HOME/ray_bootstrap_config.yaml
-            ray start --block {role} --node-ip-address=127.0.0.{self.number} --num-cpus=2 \
-              --object-store-memory=200000000 --dashboard-agent-listen-port={52360 + self.number} \
-              --min-worker-port={self.number}1000 --max-worker-port={self.number}1999
+            {sys.executable} {Path(__file__).with_name("node.py")} {self.number} {RAY_PORT}
         """
         apart = "unshare --mount --pid --fork --kill-child --mount-proc bash -c"
         self.log.write_text("")
         self.process = start([*apart.split(), script], self.log, env=self.environment)
-        wait_for(lambda: "Ray runtime started" in self.log.read_text() or self.process.poll())
+        wait_for(lambda: "has started" in self.log.read_text() or self.process.poll())
         assert self.process.poll() is None, self.log.read_text()
 
     def kill(self):

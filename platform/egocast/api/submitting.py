@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 import tempfile
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 # A submitted command starts a line with each of these for the submitter, who is shown neither.
 CHECKED, RESULT = "[egocast checked]", "[egocast result] "
+ERROR = re.compile("^Error: ", re.MULTILINE)
 POLL_SECONDS = 0.5
 WHERE_RESULTS_GO = ("EGOCAST_HOME", "AWS_ENDPOINT_URL", "MLFLOW_TRACKING_URI")
 
@@ -132,7 +134,7 @@ def _watch(
     shown = 0
     while True:
         job, log = cluster.get(job_id), cluster.log(job_id)
-        log, _, error = log.partition("\nError: ")
+        log, *error = ERROR.split(log, maxsplit=1)
         lines = log.splitlines() if job.has_ended else log.split("\n")[:-1]
         for line in lines[shown:]:
             if not line.startswith((CHECKED, RESULT)):
@@ -140,7 +142,7 @@ def _watch(
         shown = max(shown, len(lines))
         if job.status == "failed":
             raise EgocastError(
-                error.strip() or f"{job_id} failed: {job.message.partition(', last')[0]}"
+                "".join(error).strip() or f"{job_id} failed: {job.message.partition(', last')[0]}"
             )
         if job.has_ended or (until is not None and until in log):
             results = (

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from ray._private.ray_constants import WORKER_PROCESS_SETUP_HOOK_ENV_VAR
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobSubmissionClient
 
@@ -18,6 +20,7 @@ from egocast.runtime.cluster import environment
 from egocast.runtime.startup import SUBMITTER
 
 USUAL_ADDRESS, NAME = "http://127.0.0.1:8265", "egocast.name"
+RAYS_PREAMBLE = re.compile(r"^(.*Runtime env is setting up.|Running entrypoint for job .*)\n", re.M)
 # Ray would kill a stopped job after three, before its runs in MLflow have been ended.
 SECONDS_TO_STOP = 30
 
@@ -47,7 +50,8 @@ class Jobs:
             raise EgocastError(
                 f"The address is {self.address}; give the dashboard's, such as {USUAL_ADDRESS}."
             )
-        logging.getLogger("ray").setLevel(logging.ERROR)
+        for name in ("ray", "ray.dashboard.modules.dashboard_sdk"):
+            logging.getLogger(name).setLevel(logging.ERROR)
         # Ray would prefer an address in the environment to the one that it is given.
         with self._asking(), environment({"RAY_API_SERVER_ADDRESS": address}):
             self.client = JobSubmissionClient(address)
@@ -59,17 +63,15 @@ class Jobs:
         variables = {
             SUBMITTER: json.dumps(settings),
             "RAY_JOB_STOP_WAIT_TIME_S": str(SECONDS_TO_STOP),
+            # As `worker_process_setup_hook`, it would miss the process that starts the command.
+            WORKER_PROCESS_SETUP_HOOK_ENV_VAR: "egocast.runtime.startup.prepare",
         }
-        environment = {
-            "working_dir": str(folder),
-            "env_vars": variables,
-            "worker_process_setup_hook": "egocast.runtime.startup.prepare",
-        }
+        needs = {"working_dir": str(folder), "env_vars": variables}
         with self._asking():
             self.client.submit_job(
                 entrypoint=command,
                 submission_id=job_id,
-                runtime_env=environment,
+                runtime_env=needs,
                 metadata={NAME: name},
             )
 
@@ -93,7 +95,7 @@ class Jobs:
 
     def log(self, job_id: str) -> str:
         with self._asking():
-            return str(self.client.get_job_logs(job_id))
+            return RAYS_PREAMBLE.sub("", self.client.get_job_logs(job_id))
 
     def stop(self, job_id: str) -> None:
         with self._asking():
