@@ -12,6 +12,7 @@ from egocast.anticipation.choosing import Forecaster
 from egocast.anticipation.compact import CompactSampler
 from egocast.anticipation.completion import Completer, Decoding
 from egocast.anticipation.exemplars import Embed, ExemplarPool
+from egocast.anticipation.extensions import OwnSampler
 from egocast.anticipation.forecaster import Past, Sampler
 from egocast.anticipation.generation import LocalCompleter
 from egocast.anticipation.llm import LanguageModel
@@ -21,6 +22,7 @@ from egocast.anticipation.server import ServedLLM, ServerCompleter
 from egocast.anticipation.specs import (
     CompactSamplerSpec,
     ForecasterSpec,
+    OwnSpec,
     RepeatSpec,
     RetrieveSpec,
     SamplerSpec,
@@ -64,8 +66,10 @@ def _load_sampler(
         return Repeat(protocol.length, observed=1 if spec.kind == "last" else protocol.observed)
     if isinstance(spec, CompactSamplerSpec):
         return CompactSampler(parts[spec.part], spec.temperature, spec.seed)
+    if isinstance(spec, OwnSpec):
+        return OwnSampler(parts[spec.part], spec.seed)
     if spec.similarity is None:
-        pool = ExemplarPool.load(parts.get("windows") or parts["exemplars"])
+        pool = ExemplarPool.load(parts["windows"])
         return Retrieve(pool, partial(bags_of_labels, taxonomy))
     pool, wording = ExemplarPool.load(parts["exemplars"]), Wording(taxonomy)
     prompter = Prompter(wording, spec.similarity.content, protocol.length)

@@ -12,19 +12,23 @@ from pydantic import (
     model_validator,
 )
 
+from egocast.core.class_names import is_class_name, or_class_name
 from egocast.core.settings import CommaSeparated, Dropout, Fraction, Settings
 from egocast.training.recipe import Recipe, Strategy
 
 Content = Literal["actions", "captions", "both"]
 Quantization = Literal["none", "8bit", "4bit"]
-Member = Literal["compact", "palm", "retrieve"]
+MemberKind = Literal["compact", "palm", "retrieve"]
+ForecasterKind = Literal["compact", "palm", "ensemble", "retrieve", "last", "repeat", "verbs"]
+Member = Annotated[MemberKind | str, or_class_name(MemberKind)]
 
 USUAL_SAMPLES = {"compact": 512, "retrieve": 128, "palm": 20}
+USUAL_OWN_SAMPLES = 128
 
 
 class ForecasterSettings(Settings):
-    kind: Literal["compact", "palm", "ensemble", "retrieve", "last", "repeat", "verbs"] = "compact"
-    """`verbs` gives each verb's probability instead of futures, for the `future-verbs` job."""
+    kind: Annotated[ForecasterKind | str, or_class_name(ForecasterKind)] = "compact"
+    """Or your own `module:Class`. `verbs` gives each verb's probability, for `future-verbs`."""
     choose: bool = True
     """Sample many futures and choose K that cover them. Otherwise K are sampled, as in PALM."""
     samples: int | None = Field(None, ge=1, le=4096)
@@ -40,8 +44,10 @@ class ForecasterSettings(Settings):
     def kinds(self) -> tuple[str, ...]:
         return self.members if self.kind == "ensemble" else (self.kind,)
 
-    def samples_of(self, kind: Member) -> int | None:
-        return (self.samples or USUAL_SAMPLES[kind]) if self.choose else None
+    def samples_of(self, kind: str) -> int | None:
+        """A user's own forecaster, by itself, gives the K futures unless `samples` is set."""
+        usual = None if is_class_name(self.kind) else USUAL_SAMPLES.get(kind, USUAL_OWN_SAMPLES)
+        return (self.samples or usual) if self.choose else None
 
 
 class CompactSettings(Recipe):

@@ -47,7 +47,13 @@ class PALMSpec(_Sampling):
     seed: int
 
 
-SamplerSpec = RepeatSpec | RetrieveSpec | CompactSamplerSpec | PALMSpec
+class OwnSpec(_Sampling):
+    kind: Literal["own"] = "own"
+    part: str
+    seed: int
+
+
+SamplerSpec = RepeatSpec | RetrieveSpec | CompactSamplerSpec | PALMSpec | OwnSpec
 
 
 class EnsembleSpec(Settings):
@@ -63,5 +69,8 @@ def members(spec: ForecasterSpec) -> tuple[SamplerSpec, ...]:
 
 
 def has_large_models(spec: ForecasterSpec) -> bool:
-    """Whether it runs a pretrained model, which gains from a GPU or from several cores."""
-    return any(isinstance(own, RetrieveSpec | PALMSpec) and own.similarity for own in members(spec))
+    """Whether it runs a pretrained model or a user's, which may gain from a GPU or more cores."""
+    return any(
+        isinstance(own, OwnSpec) or (isinstance(own, RetrieveSpec | PALMSpec) and own.similarity)
+        for own in members(spec)
+    )

@@ -4,8 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from egocast.core.class_names import or_class_name
 from egocast.core.locations import LocationSetting
 from egocast.core.settings import CommaSeparated, Settings
+
+Encoder = Annotated[str, or_class_name()]
 
 
 class CaptionSettings(Settings):
@@ -23,9 +26,9 @@ class CaptionSettings(Settings):
 
 
 class FeatureSettings(Settings):
-    video_model: str = "facebook/dinov2-small"
-    """An image or video backbone: a name on the Hugging Face Hub, or a folder."""
-    audio_model: str | None = "openai/whisper-tiny"
+    video_model: Encoder = "facebook/dinov2-small"
+    """An image or video backbone: a name on the Hugging Face Hub, a folder, or `module:Class`."""
+    audio_model: Encoder | None = "openai/whisper-tiny"
     """An audio backbone, or null to ignore sound."""
     clips: PositiveInt = 4
     """Clips per segment. An image backbone sees one frame of each."""

@@ -39,15 +39,20 @@ class Finder:
                 return self._recognize(seen, detections, count)
             rows *= 2
 
-    def _recognize(
-        self, dense: Features, detections: Sequence[Detection], count: int
-    ) -> Found | None:
-        if not detections:
-            return None
-        detections = detections[-count - self.recognizer.reach :]
-        features = self.detector.spec.grid.cut(
-            dense, [each.span for each in detections], self.clips
-        )
+    def cut(self, dense: Features, detections: Sequence[Detection], first_row: int = 0) -> Features:
+        spans = [each.span for each in detections]
+        return self.detector.spec.grid.cut(dense, spans, self.clips, first_row)
+
+    def recognize_last(
+        self, detections: Sequence[Detection], features: Features, count: int
+    ) -> Found:
+        """Recognise the last `count` of some detections, each of which has its features."""
         (recognitions,) = self.recognizer.recognize_pasts(features, [range(len(detections))], count)
         last = {name: track[-count:] for name, track in features.items()}
         return Found(detections[-count:], last, recognitions)
+
+    def _recognize(
+        self, dense: Features, detections: Sequence[Detection], count: int
+    ) -> Found | None:
+        needed = detections[-count - self.recognizer.reach :]
+        return self.recognize_last(needed, self.cut(dense, needed), count) if needed else None

@@ -30,6 +30,7 @@ from egocast.recognition.recognitions import Recognitions
 from egocast.recognition.recognizer import Recognizer
 from egocast.recognition.settings import Clips, RescoringSettings
 from egocast.storage.artifacts import require_format
+from egocast.storage.extensions import Extension
 from egocast.storage.pretrained import Pretrained
 
 PIPELINE_FORMAT = 1
@@ -45,7 +46,7 @@ class PipelineSpec(Settings):
     taxonomy: Taxonomy
     precision: PrecisionSetting
     features: FeatureSettings
-    encoders: dict[Modality, Pretrained]
+    encoders: dict[Modality, Extension | Pretrained]
     captioner: CaptionerSpec | None
     clips: Clips
     rescoring: RescoringSettings
@@ -56,13 +57,28 @@ class PipelineSpec(Settings):
 
 
 def save_pipeline(spec: PipelineSpec, parts: Mapping[str, Path], folder: Path) -> None:
-    """A model on the Hub is named by its revision, and one in a folder is taken along."""
+    """A model on the Hub is named by its revision. One in a folder, or a class, is taken along."""
     (folder / "pipeline.json").write_text(spec.model_dump_json(indent=2), encoding="utf-8")
     for name, part in parts.items():
         shutil.copytree(part, folder / name)
+    for modality, encoder in spec.encoders.items():
+        if isinstance(encoder, Extension):
+            encoder.save(folder / f"{modality}_encoder")
     for model in _folder_models(spec.model_dump()):
         source, copy = Pretrained(**model).fetch(), folder / "models" / model["revision"]
         shutil.copytree(source, copy, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
+
+
+def read_spec(folder: Path) -> PipelineSpec:
+    """Return a pipeline's description, which names the models that it took along where they are."""
+    description = json.loads((folder / "pipeline.json").read_bytes())
+    require_format(description["format"], PIPELINE_FORMAT, folder)
+    for model in _folder_models(description):
+        model["name"] = str(folder / "models" / model["revision"])
+    for modality in description["encoders"]:
+        if Extension.is_saved_in(saved := folder / f"{modality}_encoder"):
+            description["encoders"][modality] = Extension.saved_in(saved)
+    return PipelineSpec.model_validate(description)
 
 
 def _folder_models(tree: object) -> Iterator[dict[str, Any]]:
@@ -77,11 +93,7 @@ class Pipeline:
     """Video in, actions and futures out. Each model is loaded when it is first needed."""
 
     def __init__(self, folder: Path) -> None:
-        description = json.loads((folder / "pipeline.json").read_bytes())
-        require_format(description["format"], PIPELINE_FORMAT, folder)
-        for model in _folder_models(description):
-            model["name"] = str(folder / "models" / model["revision"])
-        self.spec = PipelineSpec.model_validate(description)
+        self.spec = read_spec(folder)
         self.parts = {part.name: part for part in folder.iterdir() if part.is_dir()}
         self.on_gpu = current_device().type == "cuda"
         self.precision = resolve_precision(self.spec.precision, on_gpu=self.on_gpu)

@@ -34,6 +34,7 @@ class Stream:
             )
         self._pipeline, self._detector = pipeline, LiveDetector(pipeline.finder.detector)
         self._features = LiveFeatures(pipeline.extractor, self._watch)
+        self._detections: list[Detection] = []
         self._segments: Features = {}
         self._ready: list[LiveAction] = []
         self._pipe: Pipe | None = None
@@ -118,16 +119,16 @@ class Stream:
     def _recognize(self, detections: list[Detection]) -> None:
         pipeline, detector = self._pipeline, self._detector
         finder, observed = pipeline.finder, pipeline.forecaster.observed
+        kept = slice(-observed - finder.recognizer.reach, None)
         for detection in detections:
-            grid = finder.detector.spec.grid
-            new = grid.cut(detector.recent, [detection.span], finder.clips, detector.first_row)
-            for name, track in new.items():
-                known = Track.join([self._segments.get(name, track[:0]), track])
-                self._segments[name] = known[-observed - finder.recognizer.reach :]
-            view = range(len(self._segments[name].present))
-            (recognitions,) = finder.recognizer.recognize_pasts(self._segments, [view], observed)
-            (action,) = pipeline.name([detection], recognitions[-1:])
-            futures = pipeline.forecast(Past.recognized(recognitions, self._segments))
+            self._detections = [*self._detections, detection][kept]
+            for name, track in finder.cut(detector.recent, [detection], detector.first_row).items():
+                self._segments[name] = Track.join([self._segments.get(name, track[:0]), track])[
+                    kept
+                ]
+            found = finder.recognize_last(self._detections, self._segments, observed)
+            (action,) = pipeline.name([detection], found.recognitions[-1:])
+            futures = pipeline.forecast(Past.recognized(found.recognitions, found.features))
             self._ready.append(LiveAction(action, futures))
 
     def _take(self) -> list[LiveAction]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from egocast.anticipation.compact import CompactSpec
+from egocast.anticipation.extensions import ForecastTask, require_forecaster
 from egocast.anticipation.llm import LocalLLM
 from egocast.anticipation.server import ServedLLM, find_served_model
 from egocast.anticipation.settings import (
@@ -16,12 +17,14 @@ from egocast.anticipation.specs import (
     CompactSamplerSpec,
     EnsembleSpec,
     ForecasterSpec,
+    OwnSpec,
     PALMSpec,
     RepeatSpec,
     RetrieveSpec,
     SamplerSpec,
     TextSimilarity,
 )
+from egocast.core.class_names import is_class_name
 from egocast.core.errors import EgocastError
 from egocast.planning.plan import Plan
 from egocast.planning.recognition import PlannedRecognizer, plan_out_of_fold
@@ -42,6 +45,8 @@ class PlannedForecaster:
 def plan_forecaster(
     plan: Plan, recognizer: PlannedRecognizer | None, captions: Sequence[StoredCaptions]
 ) -> PlannedForecaster:
+    if plan.scored:
+        return PlannedForecaster(plan.scored.spec.forecaster, plan.scored.parts)
     settings, parts = plan.job.forecaster, dict[str, Artifact]()
     if not plan.job.needs_text and (plan.job.llm, plan.job.lora, plan.job.exemplars) != (
         LLMSettings(),
@@ -49,9 +54,9 @@ def plan_forecaster(
         ExemplarSettings(),
     ):
         plan.notes.append("The llm, lora and exemplars settings are for forecaster.kind=palm.")
-    if settings.kind == "last" or settings.kind == "repeat":
-        return PlannedForecaster(RepeatSpec(kind=settings.kind), parts)
-    if set(settings.kinds) != {"compact"}:
+    if settings.kind in ("last", "repeat"):
+        return PlannedForecaster(RepeatSpec.model_validate({"kind": settings.kind}), parts)
+    if {"palm", "retrieve"} & set(settings.kinds):
         _require_training_windows(plan)
     similarity = _plan_exemplars(plan, captions, parts) if plan.job.needs_text else None
     samplers: list[SamplerSpec] = []
@@ -60,6 +65,8 @@ def plan_forecaster(
             samplers.append(
                 _plan_compact(plan, recognizer, settings.kinds[:number].count(kind), parts)
             )
+        elif is_class_name(kind):
+            samplers.append(_plan_own(plan, kind, number, parts))
         elif kind == "palm" and similarity:
             samplers.append(_plan_palm(plan, similarity, parts))
         else:
@@ -75,7 +82,7 @@ def plan_forecaster(
 
 def has_training_windows(plan: Plan) -> bool:
     needed = plan.job.forecast.observed + plan.job.forecast.length
-    return any(len(recording.segments) >= needed for recording in plan.data.train)
+    return any(len(recording.segments) >= needed for recording in plan.examples)
 
 
 def plan_windows(plan: Plan) -> Artifact:
@@ -83,7 +90,7 @@ def plan_windows(plan: Plan) -> Artifact:
         anticipation.index_windows(
             plan.store,
             taxonomy=plan.data.dataset.taxonomy,
-            actions=plan.data.train_actions,
+            actions=[recording.actions for recording in plan.examples],
             observed=plan.job.forecast.observed,
             length=plan.job.forecast.length,
         )
@@ -132,12 +139,32 @@ def _plan_compact(
         recognitions=recognitions,
         features=features if recognitions and settings.sees == "features" else [],
         seed=seed,
+        start=plan.start(name),
     )
     parts[name] = plan.add(replace(stage, name=name))
     samples = job.forecaster.samples_of("compact")
     return CompactSamplerSpec(
         part=name, temperature=settings.temperature, seed=seed, samples=samples
     )
+
+
+def _plan_own(plan: Plan, kind: str, number: int, parts: dict[str, Artifact]) -> OwnSpec:
+    """`number` is its place among the members of an ensemble."""
+    job, taxonomy = plan.job, plan.data.dataset.taxonomy
+    require_forecaster(extension := plan.extension(kind))
+    task = ForecastTask(
+        verbs=taxonomy.verbs,
+        nouns=taxonomy.nouns,
+        observed=job.forecast.observed,
+        length=job.forecast.length,
+    )
+    name = f"forecaster_{number + 1}" if number else "forecaster"
+    seed, actions = job.seed + number * SEED_STEP, plan.data.train_actions
+    stage = anticipation.fit_own_forecaster(
+        plan.store, extension=extension, task=task, actions=actions, seed=seed
+    )
+    parts[name] = plan.add(replace(stage, name=name))
+    return OwnSpec(part=name, seed=seed, samples=job.forecaster.samples_of(kind))
 
 
 def _plan_exemplars(
@@ -183,6 +210,7 @@ def _plan_palm(plan: Plan, similarity: TextSimilarity, parts: dict[str, Artifact
                 exemplars=parts["exemplars"],
                 seed=job.seed,
                 precision=plan.precision,
+                adapter=plan.origin.parts.get("lora") if plan.origin else None,
             )
             parts["lora"] = plan.add(lora)
     return PALMSpec(

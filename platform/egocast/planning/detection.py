@@ -18,6 +18,12 @@ from egocast.storage.artifacts import Artifact
 
 
 def plan_finder(plan: Plan, recognizer: PlannedRecognizer, dense: DenseFeatures) -> StoredFinder:
+    detector = plan.scored.parts["detector"] if plan.scored else _train_detector(plan, dense)
+    job = plan.job
+    return StoredFinder(detector, job.detection.threshold, recognizer.stored, job.features.clips)
+
+
+def _train_detector(plan: Plan, dense: DenseFeatures) -> Artifact:
     job, taxonomy = plan.job, plan.data.dataset.taxonomy
     videos = [
         Annotations(each.spans, each.actions, withheld)
@@ -31,10 +37,9 @@ def plan_finder(plan: Plan, recognizer: PlannedRecognizer, dense: DenseFeatures)
         dense=dense.train,
         videos=videos,
         seed=job.seed,
+        start=plan.start("detector"),
     )
-    return StoredFinder(
-        plan.add(detector), job.detection.threshold, recognizer.stored, job.features.clips
-    )
+    return plan.add(detector)
 
 
 def plan_detection_test(plan: Plan, finder: StoredFinder, dense: DenseFeatures) -> DetectionTest:

@@ -20,6 +20,7 @@ from egocast.stages.features import (
     extract_features,
     import_features,
 )
+from egocast.storage.extensions import Extension
 from egocast.storage.pretrained import Pretrained
 
 MODALITIES: tuple[Modality, ...] = ("video", "audio")
@@ -83,6 +84,9 @@ def _plan_extraction(plan: Plan, wanted: Sequence[Modality]) -> PlannedFeatures:
     settings, data = plan.job.features, plan.data
     keys = {name: f"features.{name}_model" for name in wanted}
     encoders = {name: plan.models[key] for name, key in keys.items() if key in plan.models}
+    for encoder in encoders.values():
+        if isinstance(encoder, Extension):
+            encoder.definition("__call__")
     if not encoders:
         raise EgocastError(
             "mtcn.modalities is 'audio', which needs features.audio_model and videos with sound."

@@ -9,11 +9,12 @@ from egocast.core.actions import Recording
 from egocast.core.compute import steady_precision
 from egocast.core.errors import EgocastError
 from egocast.core.windows import evenly_spaced
-from egocast.evaluation.outputs import Cut
 from egocast.evaluation.questions import Question, future_verb_questions, overlaps_future
 from egocast.planning.anticipation import PlannedForecaster, has_training_windows, plan_windows
+from egocast.planning.classes import is_known
 from egocast.planning.detection import plan_detected_pasts
 from egocast.planning.observation import Asked, choose_questions, plan_queries
+from egocast.planning.origin import Origin
 from egocast.planning.plan import Plan
 from egocast.planning.recognition import PlannedRecognizer
 from egocast.stages import forecasting
@@ -22,6 +23,7 @@ from egocast.stages.detection import StoredFinder
 from egocast.stages.pasts import Queries
 from egocast.stages.results import ForecastTest
 from egocast.stages.stage import Stage
+from egocast.storage.artifacts import Artifact
 
 # Where training videos are cut for the model of future verbs, whose memory grows as their square.
 TRAINING_SHARES = (0.15, 0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85)
@@ -44,8 +46,9 @@ def plan_forecast_test(
         return None
     queries = plan_queries(plan, asked, recognizer, captions[len(plan.data.train) :])
     precision = steady_precision(job.precision, on_gpu=plan.gpus_per_worker > 0)
+    own = _as_known(plan, plan.scored, queries) if plan.scored else queries
     forecasts = plan.add(
-        forecasting.forecast(store, queries, [forecaster.spec], forecaster.parts, precision)
+        forecasting.forecast(store, own, [forecaster.spec], forecaster.parts, precision)
         if forecaster
         else _forecast_verbs(plan, asked, queries)
     )
@@ -60,23 +63,26 @@ def plan_forecast_test(
     if finder and forecaster and recognizer and recognizer.features.dense and not captions:
         pasts = plan_detected_pasts(plan, finder, recognizer.features.dense, asked)
         stage = forecasting.forecast(
-            store, replace(queries, actions=pasts), [forecaster.spec], forecaster.parts, precision
+            store, replace(own, actions=pasts), [forecaster.spec], forecaster.parts, precision
         )
         detected = plan.add(replace(stage, name="detected_forecasts"))
     elif finder:
         plan.notes.append(
             "Forecasts from detected segments are not scored: they would need captions."
         )
+    return replace(forecast_test(plan, asked, forecasts), baselines=baselines, detected=detected)
 
-    cuts, truth, overlapping = [], [], 0
+
+def forecast_test(plan: Plan, asked: Sequence[Asked], forecasts: Artifact) -> ForecastTest:
+    job, cuts = plan.job, [cut for each in asked for cut in each.cuts]
+    truth, overlapping = [], 0
     for each in asked:
         labels = each.recording.actions
         for question in each.questions:
-            cuts.append(Cut(each.recording.name, question.seen[-1]))
             overlapping += overlaps_future(each.recording, question, job.forecast.observed)
             if labels:
                 truth.append(tuple(labels[index] for index in question.future))
-    if overlapping and not job.forecast.strict and job.past == "recognized":
+    if overlapping and not job.forecast.strict and job.past == "recognized" and not job.score:
         plan.notes.append(
             f"In {overlapping / len(cuts):.0%} of the forecasts an observed segment runs into the "
             "future; forecast.strict=true cuts them."
@@ -84,14 +90,22 @@ def plan_forecast_test(
 
     return ForecastTest(
         forecasts,
-        baselines,
         cuts,
         truth,
         overlapping / len(cuts),
         asks_for_verbs=job.goal == "future-verbs",
         frequent_verbs=plan.data.dataset.subsets.frequent_verbs,
-        detected=detected,
     )
+
+
+def _as_known(plan: Plan, scored: Origin, queries: Queries) -> Queries:
+    """A registered forecaster has its own classes, and is not shown an action of any other."""
+    known, pasts = scored.spec.taxonomy, queries.actions
+    if not isinstance(pasts, Artifact) and known != queries.taxonomy:
+        pasts = [tuple(each for each in past if is_known(each, known)) for past in pasts]
+    videos = queries.training_videos
+    videos = videos if scored.is_trained_on(plan.job) else [None] * len(videos)
+    return replace(queries, actions=pasts, taxonomy=known, training_videos=videos)
 
 
 def _forecast_verbs(plan: Plan, asked: Sequence[Asked], queries: Queries) -> Stage:

@@ -5,19 +5,24 @@ from collections.abc import Mapping
 from egocast.core.compute import resolve_precision
 from egocast.core.errors import EgocastError
 from egocast.pipeline.pipeline import CaptionerSpec, PipelineSpec
-from egocast.planning.anticipation import plan_forecaster
+from egocast.planning.anticipation import PlannedForecaster, plan_forecaster
 from egocast.planning.data import Data
 from egocast.planning.detection import plan_detection_test, plan_finder
 from egocast.planning.features import plan_captions, plan_features
+from egocast.planning.following import follow_origin
 from egocast.planning.forecast_test import plan_forecast_test
 from egocast.planning.job import Job
+from egocast.planning.origin import Origin
 from egocast.planning.plan import Plan
 from egocast.planning.recognition import (
+    PlannedRecognizer,
     plan_language_model_test,
     plan_recognition_test,
     plan_recognizer,
 )
+from egocast.planning.scoring import plan_scoring
 from egocast.recognition.checkpoints import Checkpoint
+from egocast.stages.detection import StoredFinder
 from egocast.stages.results import assemble_pipeline, list_features
 from egocast.storage.artifacts import Store
 from egocast.storage.cache import local_file
@@ -27,12 +32,24 @@ USUAL_RATE = 4.0
 
 
 def make_plan(
-    job: Job, data: Data, models: Mapping[str, Pretrained], store: Store, *, has_gpu: bool = False
+    job: Job,
+    data: Data,
+    models: Mapping[str, Pretrained],
+    store: Store,
+    *,
+    has_gpu: bool = False,
+    origin: Origin | None = None,
 ) -> Plan:
     """`has_gpu` says whether the workers have one, which the driver of a cluster may not."""
     gpus = float(has_gpu) if job.gpus_per_worker is None else job.gpus_per_worker
     precision = resolve_precision(job.precision, on_gpu=gpus > 0)
-    plan = Plan(_add_grid(_follow_checkpoints(job), data), data, models, store, precision, gpus)
+    if origin:
+        job, data = follow_origin(job, data, origin)
+    job = _add_grid(_follow_checkpoints(job), data)
+    plan = Plan(job, data, models, store, precision, gpus, origin, notes=list(data.notes))
+    if job.score:
+        plan_scoring(plan, job.score)
+        return plan
     if job.goal != "extract" and not all(recording.actions for recording in data.evaluated):
         plan.notes.append("The evaluated split has no labels, so it is predicted but not scored.")
     match job.goal:
@@ -65,7 +82,7 @@ def _plan_forecast(plan: Plan) -> None:
 
 
 def _plan_pipeline(plan: Plan) -> None:
-    job, taxonomy = plan.job, plan.data.dataset.taxonomy
+    job = plan.job
     recognizer = plan_recognizer(plan, plan_features(plan))
     recognition_test = plan_recognition_test(plan, recognizer)
     finder = detection_test = None
@@ -80,21 +97,33 @@ def _plan_pipeline(plan: Plan) -> None:
     if forecast_test is None:
         plan.notes.append(f"Forecasts are not scored: {_too_short(job)}.")
     plan.add_evaluation(recognition_test, forecast_test, detection_test)
+    if not plan.scored:
+        _plan_assembly(plan, recognizer, finder, forecaster, has_captions=bool(captions))
 
+
+def _plan_assembly(
+    plan: Plan,
+    recognizer: PlannedRecognizer,
+    finder: StoredFinder | None,
+    forecaster: PlannedForecaster,
+    *,
+    has_captions: bool,
+) -> None:
+    job = plan.job
     if not recognizer.features.encoders:
         plan.notes.append(
             "The features are imported, so the pipeline cannot read a video, "
             "and serves forecasts only."
         )
-    if captions and job.captions.path:
+    if has_captions and job.captions.path:
         plan.notes.append(f"The pipeline will caption new videos with {job.captions.model}.")
     spec = PipelineSpec(
-        taxonomy=taxonomy,
+        taxonomy=plan.data.dataset.taxonomy,
         precision=job.precision,
         features=job.features,
         encoders=recognizer.features.encoders,
         captioner=CaptionerSpec(model=plan.models["captions.model"], settings=job.captions)
-        if captions
+        if has_captions
         else None,
         clips=job.recognizer.clips,
         rescoring=job.rescoring,

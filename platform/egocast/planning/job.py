@@ -3,9 +3,17 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
 
 from egocast.anticipation.settings import (
     CompactSettings,
@@ -14,6 +22,7 @@ from egocast.anticipation.settings import (
     LLMSettings,
     LoRASettings,
 )
+from egocast.core.locations import Location, LocationSetting, locate
 from egocast.core.settings import Fraction, PrecisionSetting, Settings
 from egocast.core.windows import ForecastSettings
 from egocast.datasets.dataset import DatasetSettings
@@ -33,6 +42,21 @@ FORECASTING = ("pipeline", "forecast", "future-verbs")
 WHOLE_PAST = 2**31
 
 
+def _past(value: object) -> object:
+    if value in ("recognized", "labels"):
+        return value
+    if value is None or (isinstance(file := locate(value), Path) and not file.is_file()):
+        raise ValueError("it should be 'recognized', 'labels' or a file of recognitions")
+    return file
+
+
+PastSetting = Annotated[
+    Literal["recognized", "labels"] | Location,
+    PlainValidator(_past, json_schema_input_type=str),
+    PlainSerializer(str, when_used="json"),
+]
+
+
 class Job(Settings):
     goal: Goal = "pipeline"
     """What the job makes. Each goal has a shipped job of its name."""
@@ -46,8 +70,14 @@ class Job(Settings):
     """`auto` is bf16 on a GPU or a CPU with instructions for it, and fp32 elsewhere."""
     checkpoint_minutes: PositiveFloat = 10
     """Between the checkpoints of a training stage, beside those at the ends of epochs."""
-    past: Literal["recognized", "labels"] = "recognized"
-    """What the evaluated forecasts start from."""
+    past: PastSetting = "recognized"
+    """What the evaluated forecasts start from. It may be a table of recognitions made elsewhere."""
+    init_from: str | None = None
+    """A registered pipeline, `NAME` or `NAME:VERSION`, whose weights training starts from."""
+    evaluate: str | None = None
+    """A registered pipeline to score as it is, training nothing. `egocast evaluate` sets this."""
+    score: LocationSetting | None = None
+    """A file of recognitions or forecasts to score, running no model. `egocast score` sets this."""
 
     dataset: DatasetSettings = DatasetSettings()
     features: FeatureSettings = FeatureSettings()
@@ -91,12 +121,28 @@ class Job(Settings):
             yield "forecaster.kind is 'verbs', which gives no futures; use the future-verbs job."
         if self.compact.sees == "features" and self.modalities == "audio":
             yield "compact.sees is 'features', which are the video's, but mtcn.modalities is audio."
+        starts = [key for key in ("init_from", "evaluate", "score") if getattr(self, key)]
+        if starts and (self.mtcn.checkpoint or self.action_lm.checkpoint):
+            starts.append("mtcn.checkpoint" if self.mtcn.checkpoint else "action_lm.checkpoint")
+        if len(starts) > 1:
+            yield f"{' and '.join(starts)} are set together; keep one."
+        elif starts and self.goal == "extract":
+            yield f"{starts[0]} is set, but the extract job trains and scores nothing."
+        if self.score and self.goal == "pipeline":
+            yield "score is set, which the pipeline job cannot do; use `egocast score`."
+
+    @property
+    def trains(self) -> bool:
+        return not (self.evaluate or self.score)
 
     @property
     def needs_recognizer(self) -> bool:
-        return self.goal in ("pipeline", "mtcn") or (
-            self.goal in FORECASTING and self.past == "recognized"
-        )
+        recognizes_pasts = self.goal in FORECASTING and self.past == "recognized"
+        return not self.score and (self.goal in ("pipeline", "mtcn") or recognizes_pasts)
+
+    @property
+    def needs_forecaster(self) -> bool:
+        return not self.score and self.goal in FORECASTING
 
     @property
     def detects(self) -> bool:
@@ -111,7 +157,7 @@ class Job(Settings):
         """Whether the forecaster puts pasts into words."""
         kinds = self.forecaster.kinds
         by_text = "retrieve" in kinds and self.forecaster.retrieve_by == "text"
-        return self.goal in FORECASTING and ("palm" in kinds or by_text)
+        return self.needs_forecaster and ("palm" in kinds or by_text)
 
     @property
     def observed(self) -> int:
@@ -133,7 +179,8 @@ class Job(Settings):
 
     @property
     def modalities(self) -> str:
-        return self.mtcn.modalities if self.recognizer.kind == "mtcn" else "video"
+        sees_only = self.recognizer.kind in ("voting", "retrieval")
+        return "video" if sees_only else self.mtcn.modalities
 
     def flat(self) -> dict[str, object]:
         """Return the settings under the dotted keys that users type."""

@@ -1,24 +1,63 @@
 """The pretrained models that a job uses."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from egocast.core.class_names import is_class_name
 from egocast.core.errors import Problems
 from egocast.planning.data import Data
+from egocast.planning.extensions import blaming, own_classes, search_folders
 from egocast.planning.job import Job
 from egocast.storage.artifacts import Store
+from egocast.storage.extensions import Extension
 from egocast.storage.pretrained import Pretrained, pin
 
+if TYPE_CHECKING:
+    from egocast.planning.origin import Origin
 
-def pin_models(job: Job, data: Data, store: Store, problems: Problems) -> dict[str, Pretrained]:
-    """Return each model that the job needs, under the setting that names it."""
+
+def pin_models(
+    job: Job,
+    data: Data,
+    store: Store,
+    problems: Problems,
+    job_file: Path = Path("job.yaml"),
+    origin: "Origin | None" = None,
+) -> dict[str, Pretrained]:
+    """Return each model that the job needs, under the setting that names it.
+
+    A recogniser or forecaster of the user's own is under its name. Whatever the job has in common
+    with its origin is the origin's, to the revision.
+    """
+    known = origin.models(job) if origin else {}
     has_sound = any(data.has_sound[: None if job.goal == "extract" else len(data.train)])
-    models = {}
-    for key, name in needed_models(job, has_sound=has_sound).items():
+    has_sound = "features.audio_model" in known if job.evaluate else has_sound
+    names = _named_models(job, has_sound=has_sound)
+    used = (
+        job.recognizer.kind,
+    ) * job.needs_recognizer + job.forecaster.kinds * job.needs_forecaster
+    names |= {name: name for name in used if is_class_name(name)}
+
+    models = {key: known[key] for key in names if key in known}
+    for key, name in names.items():
+        if key in known or job.evaluate:
+            continue
         with problems.collect():
-            models[key] = pin(key, name, store)
+            if not is_class_name(name):
+                models[key] = pin(key, name, store)
+                continue
+            with blaming(own_classes(job)[name], name):
+                models[key] = Extension.pin(name, search_folders(job_file), store)
     return models
 
 
 def needed_models(job: Job, *, has_sound: bool) -> dict[str, str]:
     """Return the name or folder of each pretrained model, under its setting."""
+    names = _named_models(job, has_sound=has_sound)
+    return {key: name for key, name in names.items() if not is_class_name(name)}
+
+
+def _named_models(job: Job, *, has_sound: bool) -> dict[str, str]:
     extracts = job.needs_features and job.features.path is None
     needed = {
         "features.video_model": extracts and job.modalities != "audio",

@@ -7,7 +7,9 @@ from typing import TypeVar
 
 from egocast.core.actions import Action, Recording
 from egocast.core.errors import EgocastError, Problems
-from egocast.core.windows import evenly_spaced
+from egocast.core.locations import Location
+from egocast.core.windows import ForecastSettings, evenly_spaced
+from egocast.evaluation.outputs import Cut
 from egocast.evaluation.questions import (
     Question,
     cut_at_future,
@@ -17,7 +19,9 @@ from egocast.evaluation.questions import (
 from egocast.media.footage import Footage
 from egocast.planning.data import find_footage
 from egocast.planning.features import plan_captions_of, plan_features_of
+from egocast.planning.job import Goal
 from egocast.planning.plan import Plan
+from egocast.planning.predictions import given_recognitions
 from egocast.planning.recognition import PlannedRecognizer
 from egocast.stages.captions import StoredCaptions
 from egocast.stages.pasts import Queries, Seen, Views, recognize_pasts
@@ -34,6 +38,10 @@ class Asked:
     recording: Recording
     questions: list[Question]
 
+    @property
+    def cuts(self) -> list[Cut]:
+        return [Cut(self.recording.name, question.seen[-1]) for question in self.questions]
+
 
 @dataclass(frozen=True)
 class _Sight:
@@ -45,13 +53,15 @@ class _Sight:
     """The segments that `forecast.strict` has cut. The views number them after the others."""
 
 
+def questions_of(recording: Recording, goal: Goal, protocol: ForecastSettings) -> list[Question]:
+    if goal == "future-verbs":
+        return future_verb_questions(recording)
+    return window_questions(recording, protocol)
+
+
 def choose_questions(plan: Plan) -> list[Asked]:
     job, recordings = plan.job, plan.data.evaluated
-    ask = (
-        future_verb_questions
-        if job.goal == "future-verbs"
-        else partial(window_questions, protocol=job.forecast)
-    )
+    ask = partial(questions_of, goal=job.goal, protocol=job.forecast)
     questions = [(number, each) for number, own in enumerate(recordings) for each in ask(own)]
     kept = evenly_spaced(len(questions), job.forecast.sample)
     if len(kept) < len(questions):
@@ -79,10 +89,12 @@ def plan_queries(
         extract_more = partial(plan_features_of, plan, encoders=encoders, name="cut_features")
         features = _with_views(sights, recognizer.features.evaluated, extract_more)
         actions = _plan_pasts(plan, recognizer, features)
+    elif not isinstance(job.past, str):
+        actions = _given_pasts(plan, job.past, asked)
     else:
         actions = [past for each in asked for past in _true_pasts(each, job.observed)]
     caption_more = partial(plan_captions_of, plan, name="cut_captions")
-    numbers = {recording.name: number for number, recording in enumerate(plan.data.train)}
+    numbers = {recording.name: number for number, recording in enumerate(plan.examples)}
     return Queries(
         actions,
         training_videos=[numbers.get(own.recording.name) for own in asked for _ in own.questions],
@@ -137,6 +149,20 @@ def _plan_pasts(plan: Plan, recognizer: PlannedRecognizer, seen: Sequence[Seen])
             keeps_features=job.compact.sees == "features",
         )
     )
+
+
+def _given_pasts(plan: Plan, path: Location, asked: Sequence[Asked]) -> list[tuple[Action, ...]]:
+    seen = [
+        (each.number, own.seen[-plan.job.observed :]) for each in asked for own in each.questions
+    ]
+    wanted: list[set[int]] = [set() for _ in plan.data.evaluated]
+    for number, indices in seen:
+        wanted[number].update(indices)
+    given = given_recognitions(plan, path, wanted)
+    plan.notes.append(
+        f"Forecasts start from {path.name}. If its recogniser saw later segments, they look ahead."
+    )
+    return [tuple(given[number][index].action for index in indices) for number, indices in seen]
 
 
 def _true_pasts(asked: Asked, observed: int) -> list[tuple[Action, ...]]:

@@ -8,9 +8,12 @@ from egocast.core.actions import Recording
 from egocast.core.settings import Precision
 from egocast.planning.data import Data
 from egocast.planning.job import Job
+from egocast.planning.origin import Origin
 from egocast.stages.results import DetectionTest, ForecastTest, RecognitionTest, evaluate
 from egocast.stages.stage import Stage
+from egocast.stages.starts import Start
 from egocast.storage.artifacts import Artifact, Store
+from egocast.storage.extensions import Extension
 from egocast.storage.identity import identify
 from egocast.storage.pretrained import Pretrained
 
@@ -23,6 +26,8 @@ class Plan:
     store: Store
     precision: Precision
     gpus_per_worker: float
+    origin: Origin | None = None
+    """The pipeline that `job.evaluate` or `job.init_from` names."""
     stages: list[Stage] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What the user should know before the job runs."""
@@ -46,6 +51,25 @@ class Plan:
         self.detection_test = detection
         self.add(evaluate(self.store, self.data.dataset.taxonomy, recognition, forecast, detection))
 
+    @property
+    def scored(self) -> Origin | None:
+        """The pipeline whose parts take the place of training."""
+        return self.origin if self.job.evaluate else None
+
+    @property
+    def examples(self) -> Sequence[Recording]:
+        """The recordings that retrieval draws on, even where nothing is trained."""
+        return self.data.train or self.data.set_aside
+
+    def start(self, part: str) -> Start | None:
+        """Return the weights that the training of this part starts from, if any."""
+        return self.origin and self.origin.start(part, self.data.dataset.taxonomy)
+
+    def extension(self, name: str) -> Extension:
+        extension = self.models[name]
+        assert isinstance(extension, Extension)
+        return extension
+
     def __contains__(self, name: str) -> bool:
         return any(stage.name == name for stage in self.stages)
 
@@ -55,10 +79,12 @@ class Plan:
 
     @property
     def summary(self) -> str:
-        taxonomy = self.data.dataset.taxonomy
+        job, taxonomy = self.job, self.data.dataset.taxonomy
+        training = f"{_size(self.data.train)} for training, " if job.trains else ""
         return (
-            f"{self.job.name}: {len(taxonomy.verbs)} verbs, {len(taxonomy.nouns)} nouns; "
-            f"{_size(self.data.train)} for training, {_size(self.data.evaluated)} for evaluation."
+            f"{job.evaluate or job.name}: "
+            f"{len(taxonomy.verbs)} verbs, {len(taxonomy.nouns)} nouns; "
+            f"{training}{_size(self.data.evaluated)} for evaluation."
         )
 
     @property
@@ -77,7 +103,8 @@ class Plan:
         rows = [(each.name, each.spans, list(map(names, each.actions))) for each in data.evaluated]
         footage = data.footage[len(data.train) :]
         videos = [self.store.digest(each.path) for pieces in footage for each in pieces]
-        return identify(rows, videos, self.job.forecast, self.job.past)
+        past = past if isinstance(past := self.job.past, str) else self.store.digest(past)
+        return identify(rows, videos, self.job.forecast, past)
 
 
 def _size(recordings: Sequence[Recording]) -> str:

@@ -1,19 +1,24 @@
 """Planning the stages that recognise actions."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
-from egocast.core.actions import Labels
+from egocast.core.actions import Action, Labels, Taxonomy
 from egocast.core.errors import EgocastError
 from egocast.core.locations import Location
 from egocast.evaluation.outputs import Place
 from egocast.planning.features import PlannedFeatures
+from egocast.planning.job import Job
+from egocast.planning.origin import Origin
 from egocast.planning.plan import Plan
 from egocast.recognition.action_lm import ActionLMSpec
 from egocast.recognition.checkpoints import Checkpoint
+from egocast.recognition.extensions import require_recognizer
 from egocast.recognition.heads import Heads
+from egocast.recognition.loading import describe_classifier
 from egocast.recognition.mtcn import MTCNSpec
 from egocast.stages import recognition, recognizers
 from egocast.stages.features import StoredFeatures
@@ -31,7 +36,11 @@ class PlannedRecognizer:
 
 
 def plan_recognizer(plan: Plan, features: PlannedFeatures) -> PlannedRecognizer:
-    if checkpoint := plan.job.mtcn.checkpoint:
+    if plan.origin:
+        _require_its_features(plan.origin, features)
+    if plan.scored:
+        classifier = plan.scored.parts["classifier"]
+    elif checkpoint := plan.job.mtcn.checkpoint:
         classifier = plan.add(_import_mtcn(plan, checkpoint, features))
     else:
         classifier = plan.add(_train_classifier(plan, features.train, plan.data.train_actions))
@@ -83,12 +92,12 @@ def plan_recognition_test(plan: Plan, recognizer: PlannedRecognizer) -> Recognit
         candidates=candidates,
         settings=recognizer.stored.rescoring,
     )
-    return _test(plan, plan.add(fused), slice(None))
+    return recognition_test(plan, plan.add(fused), slice(None))
 
 
 def plan_language_model_test(plan: Plan) -> RecognitionTest:
     """MTCN's Table 2: guess the masked target of each whole window."""
-    window, target = plan.job.mtcn.window, plan.job.mtcn.target
+    window = plan.job.mtcn.window
     actions = [each.actions for each in plan.data.evaluated if len(each.actions) >= window]
     if not actions:
         raise EgocastError(
@@ -98,11 +107,16 @@ def plan_language_model_test(plan: Plan) -> RecognitionTest:
     guesses = recognition.guess_masked_actions(
         plan.store, action_lm=_plan_action_lm(plan), heads=_heads(plan), actions=actions
     )
-    test = _test(plan, plan.add(guesses), slice(target, target + 1 - window or None))
+    test = recognition_test(plan, plan.add(guesses), whole_windows(plan.job))
     return replace(test, also_apart=True)
 
 
-def _test(plan: Plan, recognitions: Artifact, rows: slice) -> RecognitionTest:
+def whole_windows(job: Job) -> slice:
+    """Return the segments of a recording that have all their neighbours."""
+    return slice(job.mtcn.target, job.mtcn.target + 1 - job.mtcn.window or None)
+
+
+def recognition_test(plan: Plan, recognitions: Artifact, rows: slice) -> RecognitionTest:
     """`rows` says which of each recording's segments were recognised."""
     evaluated = plan.data.evaluated
     return RecognitionTest(
@@ -113,15 +127,37 @@ def _test(plan: Plan, recognitions: Artifact, rows: slice) -> RecognitionTest:
     )
 
 
+def _require_its_features(origin: Origin, features: PlannedFeatures) -> None:
+    _, widths = describe_classifier(origin.parts["classifier"].folder)
+    for name, width in features.imported_widths.items():
+        if widths.get(name, width) != width:
+            raise EgocastError(
+                f"features.path holds {name} features of width {width}, "
+                f"but {origin.reference} was trained on {widths[name]}."
+            )
+
+
 def _heads(plan: Plan) -> Heads:
+    if plan.scored:
+        return describe_classifier(plan.scored.parts["classifier"].folder)[0]
     dataset = plan.data.dataset
     kind = plan.job.recognizer.kind
     has_one_head = kind == "retrieval" or (kind == "mtcn" and plan.job.mtcn.summary == "action")
     actions = None
     if has_one_head:
         trained = {action for video in plan.data.train_actions for action in video}
+        trained |= _known_actions(plan.origin, dataset.taxonomy) if plan.origin else set()
         actions = dataset.numbered_actions or tuple(sorted(trained))
     return Heads(len(dataset.taxonomy.verbs), len(dataset.taxonomy.nouns), actions)
+
+
+def _known_actions(origin: Origin, taxonomy: Taxonomy) -> set[Action]:
+    heads, _ = describe_classifier(origin.parts["classifier"].folder)
+    known = set()
+    for action in heads.actions or ():
+        with suppress(EgocastError):  # A benchmark may have no such class.
+            known.add(taxonomy.find(**origin.spec.taxonomy.names(action)))
+    return known
 
 
 def plan_out_of_fold(plan: Plan, features: PlannedFeatures, folds: int) -> Artifact:
@@ -143,29 +179,37 @@ def plan_out_of_fold(plan: Plan, features: PlannedFeatures, folds: int) -> Artif
 
 
 def _train_classifier(plan: Plan, features: Sequence[StoredFeatures], actions: Labels) -> Stage:
-    job, store = plan.job, plan.store
-    lessons: dict[str, Any] = {
-        "heads": _heads(plan),
-        "features": features,
-        "actions": actions,
-        "seed": job.seed,
-    }
+    job, store, taxonomy = plan.job, plan.store, plan.data.dataset.taxonomy
+    heads, start = _heads(plan), plan.start("classifier")
+    lessons: dict[str, Any] = {"features": features, "actions": actions, "seed": job.seed}
     match job.recognizer.kind:
         case "mtcn":
             return recognizers.train_mtcn(
-                store, settings=job.mtcn, precision=plan.precision, **lessons
+                store,
+                settings=job.mtcn,
+                heads=heads,
+                precision=plan.precision,
+                start=start,
+                **lessons,
             )
         case "voting":
-            return recognizers.train_voting(store, settings=job.voting, **lessons)
+            return recognizers.train_voting(
+                store, settings=job.voting, heads=heads, start=start, **lessons
+            )
         case "retrieval":
             return recognizers.train_retrieval(
                 store,
                 settings=job.retrieval,
                 text_model=plan.models["retrieval.text_model"],
-                taxonomy=plan.data.dataset.taxonomy,
+                taxonomy=taxonomy,
+                heads=heads,
                 precision=plan.precision,
                 **lessons,
             )
+    require_recognizer(extension := plan.extension(job.recognizer.kind))
+    return recognizers.train_own_recognizer(
+        store, extension=extension, settings=job.mtcn, taxonomy=taxonomy, start=start, **lessons
+    )
 
 
 def _import_mtcn(plan: Plan, checkpoint: Location, features: PlannedFeatures) -> Stage:
@@ -182,6 +226,10 @@ def _import_mtcn(plan: Plan, checkpoint: Location, features: PlannedFeatures) ->
 
 def _plan_action_lm(plan: Plan) -> Artifact:
     job, store = plan.job, plan.store
+    if scored := plan.scored:
+        if "action_lm" not in scored.parts:
+            raise EgocastError(f"{scored.reference} has no action language model to rescore with.")
+        return scored.parts["action_lm"]
     spec = ActionLMSpec(
         settings=job.action_lm, heads=_heads(plan), window=job.mtcn.window, target=job.mtcn.target
     )
@@ -190,9 +238,9 @@ def _plan_action_lm(plan: Plan) -> Artifact:
         return plan.add(
             recognizers.import_action_lm(store, spec=spec, digest=store.digest(checkpoint))
         )
-    actions = plan.data.train_actions
+    actions, start = plan.data.train_actions, plan.start("action_lm")
     return plan.add(
         recognizers.train_action_lm(
-            store, spec=spec, actions=actions, seed=job.seed, precision=plan.precision
+            store, spec=spec, actions=actions, seed=job.seed, precision=plan.precision, start=start
         )
     )

@@ -4,19 +4,22 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from egocast.perception.features import Modality
 from egocast.recognition.action_lm import ActionLM, ActionLMSpec
 from egocast.recognition.classifier import Classifier
 from egocast.recognition.copy_lm import CopyLM
+from egocast.recognition.extensions import OwnRecognizer, RecognitionTask
+from egocast.recognition.heads import Heads
 from egocast.recognition.mtcn import MTCN, MTCNSpec
 from egocast.recognition.paper_lms import BiLSTM, MaskedLM, NGram
 from egocast.recognition.retrieval import RetrievalRecognizer, RetrievalSpec
 from egocast.recognition.settings import Clips
 from egocast.recognition.voting import VotingRecognizer, VotingSpec
+from egocast.storage.extensions import Extension
 from egocast.storage.weights import load_spec, load_weights
 
-CLASSIFIER_SPEC: TypeAdapter[MTCNSpec | VotingSpec | RetrievalSpec] = TypeAdapter(
-    MTCNSpec | VotingSpec | RetrievalSpec
-)
+ClassifierSpec = MTCNSpec | VotingSpec | RetrievalSpec | RecognitionTask
+CLASSIFIER_SPEC: TypeAdapter[ClassifierSpec] = TypeAdapter(ClassifierSpec)
 
 
 def load_classifier(folder: Path, clips: Clips = "averaged") -> Classifier:
@@ -27,6 +30,19 @@ def load_classifier(folder: Path, clips: Clips = "averaged") -> Classifier:
             return load_weights(VotingRecognizer(spec), folder)
         case RetrievalSpec():
             return load_weights(RetrievalRecognizer(spec), folder)
+        case RecognitionTask():
+            return load_weights(OwnRecognizer(spec, Extension.saved_in(folder)), folder)
+
+
+def describe_classifier(folder: Path) -> tuple[Heads, dict[Modality, int]]:
+    """Return what a classifier predicts and the widths that it reads, without building it."""
+    match spec := load_spec(CLASSIFIER_SPEC, folder):
+        case MTCNSpec():
+            return spec.heads, spec.feature_widths
+        case RecognitionTask():
+            return spec.heads, spec.widths
+        case _:
+            return spec.heads, {"video": spec.feature_width}
 
 
 def load_action_lm(folder: Path) -> ActionLM:

@@ -1,14 +1,16 @@
 """Settings of the recognisers, action language models and rescoring. Defaults suit a laptop."""
 
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
+from egocast.core.class_names import or_class_name
 from egocast.core.locations import LocationSetting
 from egocast.core.settings import Dropout, Fraction, Precision, Settings
 from egocast.training.recipe import Recipe
 
 Clips = Literal["pooled", "together", "averaged"]
+RecognizerKind = Literal["mtcn", "voting", "retrieval"]
 NARROWEST_IN_BF16 = 256
 USUAL_WEIGHTS = {"posterior": 0.25, "beam": 0.15}
 
@@ -126,8 +128,8 @@ class RetrievalSettings(Recipe):
 
 
 class RecognizerSettings(Settings):
-    kind: Literal["mtcn", "voting", "retrieval"] = "mtcn"
-    """MTCN, or one of PALM's two, which use video alone. Each has its own group of settings."""
+    kind: Annotated[RecognizerKind | str, or_class_name(RecognizerKind)] = "mtcn"
+    """MTCN, one of PALM's two, which use video alone, or your own `module:Class`."""
     clips: Clips = "averaged"
     """MTCN sees the mean of a segment's clips, all of them at once, or each in turn."""
 

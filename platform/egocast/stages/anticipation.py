@@ -1,16 +1,20 @@
 """The stages that prepare a forecaster."""
 
+import tempfile
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor
 
 from egocast.anticipation.baselines import bags_of_labels
 from egocast.anticipation.compact import CompactSpec
 from egocast.anticipation.compact_training import CompactObjective
 from egocast.anticipation.exemplars import ExemplarPool, TrainingWindows
-from egocast.anticipation.llm import LanguageModel, LocalLLM
+from egocast.anticipation.extensions import ForecastTask, fit_forecaster
+from egocast.anticipation.llm import LanguageModel, LocalLLM, import_peft
 from egocast.anticipation.lora import LoRAObjective
 from egocast.anticipation.prompts import Prompter
 from egocast.anticipation.settings import Content, LoRASettings
@@ -24,7 +28,10 @@ from egocast.stages.captions import StoredCaptions, load_captions
 from egocast.stages.features import StoredFeatures
 from egocast.stages.recognition import load_beliefs
 from egocast.stages.stage import Work, stage
+from egocast.stages.starts import Start, starting
 from egocast.storage.artifacts import Artifact
+from egocast.storage.extensions import Extension
+from egocast.storage.files import file_names
 
 TEXTS_PER_BATCH = 256
 
@@ -87,11 +94,18 @@ def tune_language_model(
     exemplars: Artifact,
     seed: int,
     precision: Precision,
+    adapter: Artifact | None = None,
 ) -> None:
+    """Training starts from the `adapter`, if there is one."""
+
     def objective() -> LoRAObjective:
         pool = ExemplarPool.load(exemplars.folder)
         prompter = Prompter(Wording(taxonomy), content, pool.windows.length)
-        return LoRAObjective(settings, LanguageModel(llm, precision), prompter, pool)
+        tuning = LoRAObjective(settings, LanguageModel(llm, precision), prompter, pool)
+        if adapter:
+            weights = load_file(adapter.folder / "adapter_model.safetensors")
+            import_peft().set_peft_model_state_dict(tuning.network, weights)
+        return tuning
 
     work.train(objective, settings, seed, precision, settings.strategy)
 
@@ -105,6 +119,7 @@ def train_compact(
     recognitions: Artifact | None,
     features: Sequence[StoredFeatures],
     seed: int,
+    start: Start | None = None,
 ) -> None:
     def objective() -> CompactObjective:
         tracks = [video.load()["video"] for video in features]
@@ -112,4 +127,20 @@ def train_compact(
             spec, actions, load_beliefs(recognitions) if recognitions else None, tracks
         )
 
-    work.train(objective, spec.settings, seed, "fp32")
+    work.train(starting(start, objective), spec.settings, seed, "fp32")
+
+
+@stage("forecaster", version=1)
+def fit_own_forecaster(
+    work: Work, *, extension: Extension, task: ForecastTask, actions: Labels, seed: int
+) -> None:
+    def fit(_: None, videos: Labels, report: Report) -> dict[str, bytes]:
+        """The worker may be on another node, so its files come back as bytes."""
+        with tempfile.TemporaryDirectory() as scratch:
+            fit_forecaster(extension, task, videos, seed, folder := Path(scratch))
+            return {name: (folder / name).read_bytes() for name in file_names(folder)}
+
+    (files,) = work.executor.map(lambda: None, fit, [actions], work.report)
+    for name, content in files.items():
+        (work.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (work.folder / name).write_bytes(content)

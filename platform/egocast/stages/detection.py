@@ -18,6 +18,7 @@ from egocast.recognition.heads import Heads
 from egocast.stages.features import StoredFeatures
 from egocast.stages.pasts import StoredRecognizer, save_pasts
 from egocast.stages.stage import Work, stage
+from egocast.stages.starts import Start, starting
 from egocast.storage.artifacts import Artifact
 
 INSTANCES = TypeAdapter(list[Instance])
@@ -33,11 +34,12 @@ def train_detector(
     dense: Sequence[StoredFeatures],
     videos: Sequence[Annotations],
     seed: int,
+    start: Start | None = None,
 ) -> None:
     def objective() -> DetectorObjective:
         return DetectorObjective(settings, grid, heads, [each.load() for each in dense], videos)
 
-    work.train(objective, settings, seed, "fp32")
+    work.train(starting(start, objective), settings, seed, "fp32")
 
 
 @dataclass(frozen=True)

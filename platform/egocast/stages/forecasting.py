@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def _forecast(
             prompts = len(pasts) * protocol.futures
             note = f"{shortened:,} of {prompts:,} prompts lost exemplars to fit the context."
             work.report(Update(note=note))
-    save_file(answers, work.folder / "forecasts.safetensors")
+    save_forecasts(answers, work.folder)
 
 
 forecast = stage("forecasts", version=2)(_forecast)
@@ -74,7 +75,11 @@ def forecast_future_verbs(
         for past, moment in zip(queries.load(), moments, strict=True)
     ]
     probabilities = forecast_verbs(lessons, beginnings, queries.taxonomy, seed)
-    save_file({"verbs": np.ascontiguousarray(probabilities)}, work.folder / "forecasts.safetensors")
+    save_forecasts({"verbs": np.ascontiguousarray(probabilities)}, work.folder)
+
+
+def save_forecasts(answers: dict[str, NDArray[Any]], folder: Path) -> None:
+    save_file(answers, folder / "forecasts.safetensors")
 
 
 def load_forecasts(artifact: Artifact) -> tuple[dict[str, NDArray[Any]], float]:
@@ -90,7 +95,7 @@ def load_forecasts(artifact: Artifact) -> tuple[dict[str, NDArray[Any]], float]:
 def _ask(
     forecaster: Forecaster, pasts: Sequence[Past], report: Report, shape: tuple[int, ...]
 ) -> list[Forecast]:
-    """Where no action was detected there is no forecast, and every id is -1."""
+    """Where no action is known there is no forecast, and every id is -1."""
     known = [past for past in pasts if past.actions]
     answers, nothing = iter(forecaster(known) if known else ()), Forecast(np.full(shape, -1))
     report(Update(advance=len(pasts)))

@@ -8,6 +8,7 @@ from egocast.core.settings import Precision
 from egocast.recognition.action_lm import ActionLMSpec
 from egocast.recognition.checkpoints import Checkpoint
 from egocast.recognition.copy_lm import CopyLMObjective
+from egocast.recognition.extensions import OwnObjective
 from egocast.recognition.heads import Heads
 from egocast.recognition.mtcn import MTCNSpec
 from egocast.recognition.mtcn_training import MTCNObjective
@@ -17,7 +18,9 @@ from egocast.recognition.settings import MTCNSettings, RetrievalSettings, Voting
 from egocast.recognition.voting import VotingObjective
 from egocast.stages.features import StoredFeatures
 from egocast.stages.stage import Work, stage
+from egocast.stages.starts import Start, starting
 from egocast.storage.cache import local_file
+from egocast.storage.extensions import Extension
 from egocast.storage.pretrained import Pretrained
 from egocast.storage.weights import save_network
 
@@ -32,11 +35,31 @@ def train_mtcn(
     actions: Labels,
     seed: int,
     precision: Precision,
+    start: Start | None = None,
 ) -> None:
     def objective() -> MTCNObjective:
         return MTCNObjective(settings, heads, [video.load() for video in features], actions)
 
-    work.train(objective, settings, seed, settings.precision(precision))
+    work.train(starting(start, objective), settings, seed, settings.precision(precision))
+
+
+@stage("recognizer", version=1)
+def train_own_recognizer(
+    work: Work,
+    *,
+    extension: Extension,
+    settings: MTCNSettings,
+    taxonomy: Taxonomy,
+    features: Sequence[StoredFeatures],
+    actions: Labels,
+    seed: int,
+    start: Start | None = None,
+) -> None:
+    def objective() -> OwnObjective:
+        videos = [video.load() for video in features]
+        return OwnObjective(extension, settings, taxonomy, videos, actions)
+
+    work.train(starting(start, objective), settings, seed, "fp32")
 
 
 @stage("voting", version=2)
@@ -48,11 +71,12 @@ def train_voting(
     features: Sequence[StoredFeatures],
     actions: Labels,
     seed: int,
+    start: Start | None = None,
 ) -> None:
     def objective() -> VotingObjective:
         return VotingObjective(settings, heads, [video.load() for video in features], actions)
 
-    work.train(objective, settings, seed, "fp32")
+    work.train(starting(start, objective), settings, seed, "fp32")
 
 
 @stage("retrieval", version=2)
@@ -78,7 +102,13 @@ def train_retrieval(
 
 @stage("action_lm", version=1)
 def train_action_lm(
-    work: Work, *, spec: ActionLMSpec, actions: Labels, seed: int, precision: Precision
+    work: Work,
+    *,
+    spec: ActionLMSpec,
+    actions: Labels,
+    seed: int,
+    precision: Precision,
+    start: Start | None = None,
 ) -> None:
     if spec.settings.kind == "ngram":
         count_ngrams(spec, actions, work.folder)
@@ -86,7 +116,7 @@ def train_action_lm(
     objective = partial(
         CopyLMObjective if spec.settings.kind == "copy" else PaperLMObjective, spec, actions
     )
-    work.train(objective, spec.settings, seed, spec.settings.precision(precision))
+    work.train(starting(start, objective), spec.settings, seed, spec.settings.precision(precision))
 
 
 @stage("mtcn", version=1)

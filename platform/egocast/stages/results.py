@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -46,12 +47,13 @@ class RecognitionTest:
     """Empty if the split has no labels."""
     subsets: Subsets
     also_apart: bool = False
+    is_ranked: bool = True
+    """False if each segment has an answer and no runners-up."""
 
 
 @dataclass(frozen=True)
 class ForecastTest:
     forecasts: Artifact
-    baselines: Artifact
     cuts: Sequence[Cut]
     truth: Sequence[Future]
     overlap: float
@@ -59,6 +61,8 @@ class ForecastTest:
     asks_for_verbs: bool
     """Score which verbs will happen, instead of the order of the actions."""
     frequent_verbs: tuple[int, ...]
+    baselines: Artifact | None = None
+    """None for forecasts made elsewhere, whose pasts are not known."""
     detected: Artifact | None = None
     """The same forecasts, from segments that were detected."""
 
@@ -113,11 +117,14 @@ def _score_recognitions(work: Work, taxonomy: Taxonomy, test: RecognitionTest) -
     recognitions = Recognitions.load(test.recognitions.folder)
     rows = zip(test.places, recognitions.actions, recognitions.scores, strict=True)
     write_recognitions(work.folder / "recognitions.csv", rows, taxonomy)
-    write_scores(work.folder / "scores.npz", recognitions, taxonomy)
+    if test.is_ranked:
+        write_scores(work.folder / "scores.npz", recognitions, taxonomy)
     if not test.truth:
         return {}
     videos = [place.video for place in test.places]
     metrics = accuracies(recognitions, test.truth, videos, test.subsets)
+    if not test.is_ranked:
+        metrics = {name: value for name, value in metrics.items() if not name.endswith("top5")}
     if test.also_apart:
         metrics |= accuracies_apart(recognitions, test.truth)
     return _grouped("recognition", metrics)
@@ -144,7 +151,9 @@ def _score_detections(work: Work, taxonomy: Taxonomy, test: DetectionTest) -> di
 def _score_forecasts(work: Work, taxonomy: Taxonomy, test: ForecastTest) -> dict[str, float]:
     def score(file_name: str, group: str, answers: NDArray[Any]) -> dict[str, float]:
         are_futures, path = answers.ndim > 2, work.folder / f"{file_name}.jsonl"
-        (write_forecasts if are_futures else write_verbs)(path, test.cuts, answers, taxonomy)
+        is_made = answers[:, 0, 0, 0] >= 0 if are_futures else np.ones(len(answers), bool)
+        write = write_forecasts if are_futures else write_verbs
+        write(path, compress(test.cuts, is_made), answers[is_made], taxonomy)
         if not test.truth:
             return {}
         if test.asks_for_verbs:
@@ -160,14 +169,12 @@ def _score_forecasts(work: Work, taxonomy: Taxonomy, test: ForecastTest) -> dict
     if test.detected and test.truth:
         (detected,) = load_forecasts(test.detected)[0].values()
         metrics |= _grouped("forecast/detected", edit_distances(detected, truth))
-    for kind, forecasts in sorted(load_forecasts(test.baselines)[0].items()):
-        metrics |= score(f"baseline_{kind}", f"baseline/{kind}", forecasts)
-    metrics = {
-        name: value
-        for name, value in metrics.items()
-        if "/first/" not in name or name.startswith("forecast/first/")
-    }
-    return metrics | {"forecast/repaired": repaired, "forecast/overlap": test.overlap}
+    if test.baselines:
+        for kind, forecasts in sorted(load_forecasts(test.baselines)[0].items()):
+            metrics |= score(f"baseline_{kind}", f"baseline/{kind}", forecasts)
+        metrics["forecast/repaired"] = repaired
+    metrics = {k: v for k, v in metrics.items() if "/first/" not in k or k.startswith("forecast/f")}
+    return metrics | {"forecast/overlap": test.overlap}
 
 
 def _grouped(group: str, metrics: Mapping[str, float]) -> dict[str, float]:

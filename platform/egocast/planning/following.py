@@ -1,0 +1,44 @@
+"""Fitting a job and its data to the registered pipeline that it scores or fine-tunes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from egocast.core.class_names import is_class_name
+from egocast.core.errors import EgocastError, some
+from egocast.planning.classes import in_known_classes, with_known_classes
+from egocast.planning.data import Data
+from egocast.planning.extensions import own_classes
+from egocast.planning.job import Job
+from egocast.planning.origin import Origin
+
+
+def follow_origin(job: Job, data: Data, origin: Origin) -> tuple[Job, Data]:
+    if job.needs_features and not (job.features.path or origin.spec.encoders):
+        raise EgocastError(
+            f"{origin.reference} was trained on imported features; set features.path to such."
+        )
+    known = origin.spec.taxonomy
+    if job.init_from:
+        data = replace(data, notes=[*data.notes, *_fine_tuning_notes(job, origin)])
+        return job, with_known_classes(data, known, is_open=job.dataset.kind == "table")
+    if "detector" not in origin.parts:
+        detection = job.detection.model_copy(update={"enabled": False})
+        job = job.model_copy(update={"detection": detection})
+    if not data.dataset.is_divided:
+        data = replace(data, notes=[*data.notes, "The table names no splits, so all is scored."])
+    return job, in_known_classes(data, known, origin.reference)
+
+
+def _fine_tuning_notes(job: Job, origin: Origin) -> Iterator[str]:
+    yield f"Training starts from {origin.reference}."
+    if carried := [name for name in own_classes(job) if name in origin.models(job)]:
+        yield f"The source of {some(carried)} is that of {origin.reference}, not that of today."
+    kinds = job.forecaster.kinds if job.needs_forecaster else ()
+    afresh = {
+        "the retrieval recogniser": job.needs_recognizer and job.recognizer.kind == "retrieval",
+        "the n-grams": job.action_lm.kind == "ngram",
+        "the exemplars": "palm" in kinds or "retrieve" in kinds,
+        **{kind: is_class_name(kind) for kind in kinds},
+    }
+    if names := [name for name in afresh if afresh[name]]:
+        yield f"These come from the new videos alone: {', '.join(names)}."
