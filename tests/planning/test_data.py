@@ -73,3 +73,23 @@ def test_videos_are_found_among_many_photos(tmp_path):
 
 def test_extract_takes_whichever_splits_there_are(tmp_path):
     assert len(load("extract", path=write_dataset(tmp_path, splits=["test"])).footage) == 1
+
+
+def test_a_video_is_held_out_from_those_that_are_sound(tmp_path):
+    write_dataset(tmp_path, splits=["", "", ""], length=1)
+    (tmp_path / "videos" / "v2.mp4").write_bytes(b"")
+    data = load(path=tmp_path, skip_damaged=True)
+    assert [each.name for each in data.recordings] == ["v0", "v1"]
+    assert data.notes[0].startswith("v2 is left out. Cannot read the video")
+    (tmp_path / "videos" / "v1.mp4").write_bytes(b"")
+    with pytest.raises(EgocastError, match=r"(?s)too few videos to hold one out.*v1 is left out"):
+        load(path=tmp_path, skip_damaged=True)
+
+
+def test_a_segment_well_past_the_end_is_an_error_even_if_damage_is_not(tmp_path):
+    table = write_dataset(tmp_path, length=1) / "segments.csv"
+    table.write_text(table.read_text().replace("v0,0,1", "v0,0,1.4"))
+    assert load(path=tmp_path).train[0].spans == [(0, 1)]
+    table.write_text(table.read_text().replace("1.4", "1.6"))
+    with pytest.raises(EgocastError, match=r"row 2: .* to 1\.6 s, but v0\.mp4 ends at 1 s"):
+        load(path=tmp_path, skip_damaged=True)

@@ -18,7 +18,7 @@ from egocast.media.footage import Footage, fit_segments
 from egocast.media.frame_folders import probe_frames
 from egocast.media.probe import probe
 from egocast.planning.job import Job
-from egocast.planning.splits import all_splits, choose_splits
+from egocast.planning.splits import candidates, choose_splits
 from egocast.storage.files import in_threads
 
 
@@ -32,6 +32,8 @@ class Data:
     folder: VideoFolder | None = None
     footage: tuple[tuple[Footage, ...], ...] = ()
     """The files of each of `recordings`, if the job reads video: one, or one for each segment."""
+    set_aside: tuple[Recording, ...] = ()
+    """For a job that does not train, the labelled recordings that it would have trained on."""
     notes: Sequence[str] = ()
     """What the user should know of how it was read."""
 
@@ -56,52 +58,54 @@ class Data:
         return [any(piece.info.has_sound for piece in pieces) for pieces in self.footage]
 
 
-def load_data(job: Job, problems: Problems, damage: Damage | None = None) -> Data:
+def load_data(
+    job: Job, problems: Problems, damage: Damage | None = None, *, whole: bool = False
+) -> Data:
     """Read the annotations and check them against the videos, adding each mistake to `problems`.
 
-    `damage` is what decoding has found in videos that seem sound at their start.
+    `damage` is what decoding has found in videos that seem sound at their start. With `whole`,
+    a job that does not train evaluates all the videos of a table that names no splits.
     """
     settings, known_problems = job.dataset, len(problems.messages)
     dataset = read_dataset(settings, problems)
     # A split may seem empty only because its rows had mistakes.
     split_problems = problems if len(problems.messages) == known_problems else Problems()
-    folder, notes, footage = None, [], {}
-    if job.needs_videos:
-        folder = video_folder(settings)
-        footage, damaged = _inspect(_used(job, dataset), folder, damage or {}, problems)
-        dataset, notes = dataset.without(damaged), _judge(damaged, settings, problems)
+    folder = video_folder(settings) if job.needs_videos else None
+    footage, damaged = (
+        _inspect(candidates(job, dataset), folder, damage or {}, problems) if folder else ({}, {})
+    )
+    dataset, notes = dataset.without(damaged), _judge(damaged, settings, problems)
 
-    if job.goal == "extract":
-        train, evaluated = all_splits(dataset)
+    holds_out = not dataset.is_divided and settings.evaluate_on == "val" and job.goal != "extract"
+    train: tuple[Recording, ...]
+    if holds_out and whole and not job.trains:
+        train, evaluated, holds_out = (), dataset.splits.get("train", ()), False
     else:
-        train, evaluated = choose_splits(dataset, settings, split_problems)
-        if not (train and evaluated):
-            problems.messages += notes  # The videos that were left out may be why.
-        if not dataset.is_divided and settings.evaluate_on == "val":
-            held = some([each.name for each in evaluated])
-            notes.append(f"The table names no splits, so whole videos are held out: {held}.")
+        train, evaluated = choose_splits(job, dataset, split_problems)
+        dataset = dataset.divided()
     if not train + evaluated and not problems.messages:
-        problems.add(f"{settings.path} lists no segments.")
-    captions = []
+        problems.add(f"{settings.path} lists no segments that can be used.")
+    if problems.messages and not (train and evaluated):
+        problems.messages += notes  # The videos that were left out may be why.
+    if holds_out:
+        held = some([each.name for each in evaluated])
+        notes.append(f"The table names no splits, so whole videos are held out: {held}.")
+    set_aside = () if job.trains else tuple(each for each in train if each.actions)
+    data = Data(dataset, train if job.trains else (), evaluated, set_aside=set_aside, notes=notes)
+
     if job.needs_captions and job.captions.path:
         with problems.collect():
-            captions = read_captions(job.captions.path, train + evaluated, problems)
-    if not job.needs_videos:
-        return Data(dataset.divided(), train, evaluated, captions, notes=notes)
-
-    files = tuple(footage[recording] for recording in train + evaluated)
-    _refuse_aliases(train + evaluated, files, problems)
-    fitted = tuple(map(_cut_to_footage, train + evaluated, files))
-    train, evaluated = fitted[: len(train)], fitted[len(train) :]
-    return Data(dataset.divided(), train, evaluated, captions, folder, files, notes)
-
-
-def _used(job: Job, dataset: Dataset) -> list[Recording]:
-    uses_all = job.goal == "extract" or not dataset.is_divided
-    splits = (
-        own for split, own in dataset.splits.items() if uses_all or split in job.dataset.splits
-    )
-    return [each for own in splits for each in own]
+            data = replace(
+                data, captions=read_captions(job.captions.path, data.recordings, problems)
+            )
+    if folder:
+        files = tuple(footage[recording] for recording in data.recordings)
+        _refuse_aliases(data.recordings, files, problems)
+        fitted, count = tuple(map(_cut_to_footage, data.recordings, files)), len(data.train)
+        data = replace(
+            data, train=fitted[:count], evaluated=fitted[count:], folder=folder, footage=files
+        )
+    return data
 
 
 def _inspect(
