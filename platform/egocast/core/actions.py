@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from egocast.core.errors import EgocastError, did_you_mean, some
 
+AUTOCORRECTED = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014", "''\"\"---")
+
 
 class Action(NamedTuple):
     verb_id: int
@@ -45,8 +47,9 @@ def _find(name: str, names: Sequence[str], part: str) -> int:
 
 
 def label_key(name: str) -> str:
-    """Names that differ only in case, width or spacing are one class."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    """Names that differ only in case, width, spacing or what autocorrection adds are one class."""
+    plain = unicodedata.normalize("NFKC", name).casefold().translate(AUTOCORRECTED)
+    return " ".join(plain.split()).removesuffix(".")
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from egocast.core.locations import Location
 from egocast.datasets import egtea
 from egocast.datasets.dataset import Dataset, Split, Subsets, group_recordings
 from egocast.datasets.epic import epic55_taxonomy
+from egocast.datasets.numbers import read_number, whole_number
+from egocast.datasets.sheets import read_rows
 from egocast.datasets.text_files import read_lines
 
 SPLITS: tuple[Split, ...] = ("train", "val")
@@ -19,7 +21,7 @@ SEPARATOR = re.compile(r"[\s,;]+")
 
 def read_egotopo(folder: Location, classes: Location, problems: Problems) -> Dataset:
     """Classes are named by their numbers unless `classes` holds the dataset's own class files."""
-    lists = sorted(folder.glob("*_many_shot_verbs.csv"))
+    lists = [folder / each.name for each in folder.glob("*_many_shot_verbs.csv")]
     if len(lists) != 1:
         raise EgocastError(
             f"{folder} should hold one EPIC_many_shot_verbs.csv or gtea_many_shot_verbs.csv, "
@@ -65,21 +67,19 @@ def read_egotopo(folder: Location, classes: Location, problems: Problems) -> Dat
             replace(each, frame_rate=rate, duration_seconds=seconds.get(each.name))
             for each in group_recordings(segments)
         )
-    first_cells = (SEPARATOR.split(line)[0] for _, line in read_lines(lists[0]))
-    return Dataset(
-        taxonomy,
-        splits,
-        Subsets(frequent_verbs=tuple(int(cell) for cell in first_cells if cell.isdecimal())),
-    )
+    column = "verb_class" if is_epic else "verb"
+    frequent = (read_number(row, column) for row in read_rows(lists[0], [column], problems))
+    return Dataset(taxonomy, splits, Subsets(frequent_verbs=tuple(frequent)))
 
 
 def _rows(path: Location, numbers: int, problems: Problems) -> list[tuple[str, str, list[int]]]:
     """Return each row's origin, its video without any folder, and its numbers."""
     rows = []
     for origin, line in read_lines(path):
-        video, *cells = (cell.strip('"').removesuffix(".0") for cell in SEPARATOR.split(line))
-        if len(cells) == numbers and all(cell.isdecimal() for cell in cells):
-            rows.append((origin, video.rpartition("/")[2], list(map(int, cells))))
+        video, *cells = (cell.strip('"') for cell in SEPARATOR.split(line))
+        found = [number for number in map(whole_number, cells) if number is not None]
+        if len(found) == len(cells) == numbers:
+            rows.append((origin, video.rpartition("/")[2], found))
         else:
             problems.add(f"{origin}: {line!r} is not a video and {numbers} whole numbers.")
     return rows

@@ -7,6 +7,7 @@ from egocast.core.actions import Action, Recording, Segment, Taxonomy
 from egocast.core.errors import EgocastError, Problems
 from egocast.core.locations import Location
 from egocast.datasets.dataset import Dataset, Split, Subsets, group_recordings, hold_out
+from egocast.datasets.numbers import read_number
 from egocast.datasets.sheets import Row, read_rows
 from egocast.datasets.times import read_span
 
@@ -41,8 +42,8 @@ def read_epic100(folder: Location, splits: set[Split], problems: Problems) -> Da
         for row in listed("unseen_participant_ids_validation", "participant_id")
     }
     subsets = Subsets(
-        tail_verbs=tuple(_number(row, "verb") for row in listed("tail_verbs", "verb")),
-        tail_nouns=tuple(_number(row, "noun") for row in listed("tail_nouns", "noun")),
+        tail_verbs=tuple(read_number(row, "verb") for row in listed("tail_verbs", "verb")),
+        tail_nouns=tuple(read_number(row, "noun") for row in listed("tail_nouns", "noun")),
         unseen_videos=tuple(
             each.name for each in recordings.get("val", ()) if each.name.partition("_")[0] in unseen
         ),
@@ -75,7 +76,7 @@ def _classes(
     path: Location, id_column: str, name_column: str, problems: Problems
 ) -> tuple[str, ...]:
     rows = read_rows(path, [id_column, name_column], problems)
-    names = sorted((_number(row, id_column), row.cells[name_column]) for row in rows)
+    names = sorted((read_number(row, id_column), row.cells[name_column]) for row in rows)
     if [number for number, _ in names] != list(range(len(names))):
         raise EgocastError(f"{path}: {id_column} should count from 0, with each number once.")
     return tuple(name for _, name in names)
@@ -88,6 +89,7 @@ def _recordings(
     columns = [id_column, "video_id", "start_timestamp", "stop_timestamp", "stop_frame"]
     segments, ids = [], set()
     frames: Counter[str] = Counter()
+    actions: dict[tuple[str, str], Action] = {}  # Few, and read again and again.
     for row in read_rows(path, [*columns, *(LABEL_COLUMNS if taxonomy else ())], problems):
         video, segment_id = row.cells["video_id"], row.cells[id_column]
         try:
@@ -96,9 +98,12 @@ def _recordings(
                     f"{row.origin}: {id_column} {segment_id} is there twice; keep one."
                 )
             ids.add(segment_id)
-            action = _action(row, taxonomy) if taxonomy else None
+            action = None
+            if taxonomy:
+                labels = row.cells["verb_class"], row.cells["noun_class"]
+                action = actions.get(labels) or actions.setdefault(labels, _action(row, taxonomy))
             if span := read_span(row, "start_timestamp", "stop_timestamp", problems):
-                frames[video] += _number(row, "stop_frame")
+                frames[video] += read_number(row, "stop_frame")
                 segments.append((video, Segment(*span, action, segment_id, origin=row.origin)))
         except EgocastError as error:
             problems.add(str(error))
@@ -111,14 +116,6 @@ def _recordings(
 
 def _action(row: Row, taxonomy: Taxonomy) -> Action:
     return Action(
-        _number(row, "verb_class", below=len(taxonomy.verbs)),
-        _number(row, "noun_class", below=len(taxonomy.nouns)),
+        read_number(row, "verb_class", below=len(taxonomy.verbs)),
+        read_number(row, "noun_class", below=len(taxonomy.nouns)),
     )
-
-
-def _number(row: Row, column: str, *, below: int | None = None) -> int:
-    text = row.cells[column].removesuffix(".0")
-    if not text.isdecimal() or (below is not None and int(text) >= below):
-        limit = "" if below is None else f" below {below}"
-        raise EgocastError(f"{row.origin}: {column} is {text!r}; use a whole number{limit}.")
-    return int(text)

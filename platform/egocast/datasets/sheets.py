@@ -80,8 +80,7 @@ def read_rows(
     names, places, width = list(columns), list(columns.values()), len(header.names)
     padding, clean, prefix = [""] * (max(places) + 1), cache(_clean), f"{path}, row "
     rows, notation = [], Notation(delimiter)
-    for number, cells in enumerate(islice(lines, header.number, None), start=header.number + 1):
-        _require_rows(path, number)
+    for number, cells in islice(enumerate(lines, start=1), header.number, MOST_ROWS):
         if len(cells) < len(padding):
             cells += padding
         wanted = [cells[place] for place in places]
@@ -97,6 +96,8 @@ def read_rows(
         elif any(wanted) and (wanted[0].lower() != names[0] or [*map(str.lower, wanted)] != names):
             notation.rows.append(dict(zip(names, wanted, strict=True)))
             rows.append(Row(f"{prefix}{number}", notation.rows[-1], notation))
+    if next(lines, None) is not None:
+        raise _too_long(path)
     return rows
 
 
@@ -142,7 +143,8 @@ def _read_delimited(
 ) -> tuple[_Header, Iterator[list[str]], str]:
     """Take the delimiter that gives the columns."""
     text = decode(content, path)
-    _require_rows(path, max(text.count("\n"), text.count("\r")))
+    if text.count("\n") > MOST_ROWS:
+        raise _too_long(path)
     top = text[:MOST_CHARACTERS_TO_HEADER]
     headers = {each: _find_header(_split(top, each), required) for each in DELIMITERS}
     delimiter = max(headers, key=lambda each: headers[each].found)
@@ -150,9 +152,8 @@ def _read_delimited(
     return header, _whole_rows(path, text, delimiter, len(header.names)), delimiter
 
 
-def _require_rows(path: Location, count: int) -> None:
-    if count > MOST_ROWS:
-        raise LimitError(f"{path} has more than the limit of {MOST_ROWS:,} rows.")
+def _too_long(path: Location) -> LimitError:
+    return LimitError(f"{path} has more than the limit of {MOST_ROWS:,} rows.")
 
 
 def _find_header(lines: Iterable[list[str]], required: Sequence[str]) -> _Header:

@@ -148,7 +148,7 @@ def _rows_of(video: Location, rows: list[Row], table: Location, must_name_it: bo
 def _classes(labels: Iterable[str]) -> tuple[tuple[str, ...], dict[str, int]]:
     """Return the sorted class names, and the class of each spelling.
 
-    Names that differ only in case or width are one class, named by its commonest spelling.
+    Names with the same `label_key` are one class, named by its commonest spelling.
     """
     counts = Counter(label for label in labels if label)
     by_use = sorted(counts, key=lambda label: (counts[label], label))

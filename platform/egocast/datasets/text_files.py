@@ -13,8 +13,9 @@ MOST_BYTES = 256 * 2**20
 
 def read_bytes(path: Location, most_bytes: int = MOST_BYTES) -> bytes:
     try:
+        require_size(path, path.stat().st_size, most_bytes)
         with path.open("rb") as file:
-            content: bytes = file.read(most_bytes + 1)
+            content: bytes = file.read(most_bytes + 1)  # A pipe states no size.
     except OSError as error:
         cause = "there is no such file" if isinstance(error, FileNotFoundError) else error.strerror
         raise EgocastError(f"Cannot read {path}: {cause or error}.") from error

@@ -9,7 +9,8 @@ from egocast.datasets.sheets import Row
 
 TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,2})?)(?: ?s)?", re.I)
 MOST_CHARACTERS = 40
-GROUPED = re.compile(r"\d{1,3}([,. '])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
+# A point or a comma surely groups digits only where the other one follows it.
+GROUPED = re.compile(r"\d{1,3}([,. '])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+|(?<=[ ']\d{3}))")
 
 
 def parse_seconds(text: str) -> float | None:
@@ -18,11 +19,14 @@ def parse_seconds(text: str) -> float | None:
         return None
     if not (match := TIME.fullmatch(text) or TIME.fullmatch(_plain(text))):
         return None
-    hours, minutes, seconds = map(float, match.groups("0"))
-    if (match[2] and seconds >= 60) or (match[1] and minutes >= 60):
-        return None
-    # Rounding makes 1:02.3 the very same number as 62.3.
-    return round(3600 * hours + 60 * minutes + seconds, 6)
+    hours, minutes, rest = match.groups()
+    seconds = float(rest)
+    if minutes:
+        if seconds >= 60 or (hours and float(minutes) >= 60):
+            return None
+        seconds += 60 * float(minutes) + 3600 * float(hours or 0)
+    # Rounding to microseconds makes 1:02.3 the very same number as 62.3.
+    return round(seconds * 1e6) / 1e6
 
 
 def _plain(text: str) -> str:
@@ -48,7 +52,7 @@ def read_span(row: Row, start_column: str, stop_column: str, problems: Problems)
 
 def _time(row: Row, column: str, problems: Problems) -> float | None:
     text = row.cells[column]
-    if row.notation.is_ambiguous(text):
+    if ":" not in text and row.notation.is_ambiguous(text):
         problems.add(
             f"{row.origin}: {column} is {text!r}, which can be read two ways; "
             f"write {text}0 if that is a fraction, or else {text.replace(text[-4], '')}."

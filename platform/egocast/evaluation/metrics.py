@@ -1,7 +1,7 @@
 """The metrics of recognitions and of forecasts, all as fractions."""
 
 from collections.abc import Sequence
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -62,18 +62,21 @@ def edit_distances(forecasts: ArrayLike, truths: ArrayLike) -> dict[str, float]:
     """
     metrics = {}
     for part in PARTS:
-        plain = future_distances(forecasts, truths, part)
+        plain, swapping = _distances(forecasts, truths, part, [Levenshtein, DamerauLevenshtein])
         metrics[f"{part}_ed"] = plain.min(1).mean()
         metrics[f"first/{part}_ed"] = plain[:, 0].mean()
-        swapping = future_distances(forecasts, truths, part, DamerauLevenshtein.distance)
         metrics[f"{part}_damerau"] = swapping.min(1).mean()
     return {name: float(value) for name, value in metrics.items()}
 
 
-def future_distances(
-    forecasts: ArrayLike, truths: ArrayLike, part: str, measure: Any = Levenshtein.distance
-) -> NDArray[np.float64]:
+def future_distances(forecasts: ArrayLike, truths: ArrayLike, part: str) -> NDArray[np.float64]:
     """Return the (n, K) distance per action of each future from its (n, Z, 2) truth."""
+    return _distances(forecasts, truths, part, [Levenshtein])[0]
+
+
+def _distances(
+    forecasts: ArrayLike, truths: ArrayLike, part: str, measures: Sequence[ModuleType]
+) -> list[NDArray[np.float64]]:
     given, wanted = _symbols(forecasts, part), _symbols(truths, part)
     count, futures, length = given.shape
     # Only equality with the truth matters, so a symbol is named by its first place there.
@@ -81,8 +84,11 @@ def future_distances(
     matches = both[..., None] == wanted[:, None]
     places = np.where(matches.any(-1), matches.argmax(-1), length).reshape(count, -1, length)
     texts = np.array(as_texts(places.reshape(-1, length)), object).reshape(count, -1)
-    distances = cpdist(texts[:, 1:].ravel(), texts[:, 0].repeat(futures), scorer=measure)
-    return np.asarray(distances.reshape(count, futures) / length)
+    pairs = texts[:, 1:].ravel(), texts[:, 0].repeat(futures)
+    return [
+        cpdist(*pairs, scorer=measure.distance).reshape(count, futures) / length
+        for measure in measures
+    ]
 
 
 def verb_shares(forecasts: ArrayLike, num_verbs: int) -> NDArray[np.float64]:

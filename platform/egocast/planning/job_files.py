@@ -97,13 +97,14 @@ def find_file(name: str | Path, kind: Shipped) -> Path:
 
 
 def read_yaml(path: Path) -> Mapping[str, object]:
+    text = read_text(path, MOST_BYTES)
     try:
-        documents = yaml.load_all(read_text(path, MOST_BYTES), TextLoader)
-        tree, *others = [each for each in documents if each] or [{}]
+        tree, *others = [each for each in yaml.load_all(text, TextLoader) if each] or [{}]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        raise EgocastError(f"Cannot read {path}{line}: {cause}.") from error
+        hint = " Put plain spaces for its tabs and no-break spaces." * bool({*"\t\xa0"} & {*text})
+        raise EgocastError(f"Cannot read {path}{line}: {cause}.{hint}") from error
     except yaml.YAMLError as error:
         raise EgocastError(f"{path} is not a text file; save it in UTF-8.") from error
     if others:
