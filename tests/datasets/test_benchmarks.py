@@ -78,6 +78,17 @@ def test_egotopo_takes_its_names_from_the_datasets_own_files(shared_data, name, 
     assert tuple(dataset.taxonomy.names(segments(dataset, "train")[0].action).values()) == first
 
 
+@pytest.mark.parametrize(
+    "verbs", ['"verb","verb_class"\n"put","1"\n"take","0"', "verb_class\n1.0\n0E+00"]
+)
+def test_egotopos_frequent_verbs_survive_a_spreadsheet(tmp_path, verbs):
+    (tmp_path / "EPIC_many_shot_verbs.csv").write_text(verbs)
+    for split in ("train", "val"):
+        (tmp_path / f"{split}_S1.csv").write_text("P01_01;60;1.2E+02;2;8")
+    dataset = read("egotopo", tmp_path)
+    assert (dataset.subsets.frequent_verbs, segments(dataset, "val")[0].span) == ((1, 0), (1, 2))
+
+
 def test_ego4d_is_ordered_by_action_idx_and_its_test_split_has_no_labels(tmp_path):
     dataset = read("ego4d", write_ego4d(tmp_path), evaluate_on="test")
     (test,) = dataset.splits["test"]

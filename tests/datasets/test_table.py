@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from egocast.core.actions import Action
-from egocast.core.errors import EgocastError, Problems
+from egocast.core.errors import EgocastError, LimitError, Problems
 from egocast.datasets.table import read_segments, read_table
 from egocast.datasets.times import parse_seconds
 from egocast.datasets.videos import VideoFolder
@@ -54,6 +54,9 @@ SAVED_AS = {
     "invisible marks": CLEAN.replace("2.25,wash", "2.25,\u200bwash\x00"),
     "extensions": CLEAN.replace("a,0.5", "a.MP4,0.5"),
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
+    "a full stop after a label": CLEAN.replace("2.25,wash", "2.25,Wash."),
+    "rows still to fill in": CLEAN + "c.mp4,,,,,\n",
+    "two tables joined": CLEAN.replace("\nb", f"\n{HEADER}\nb"),
     "extra column": "\n".join(f"note,{line}" for line in CLEAN.splitlines()),
 }
 
@@ -71,6 +74,7 @@ a,1,2,,cup,train
 a,1,2,wash,cup,tran
 a,"1,234",2000,wash,cup,val
 a,1,5,2,wash,cup,val
+a,1,2,wash,cup,
 """
     with pytest.raises(EgocastError) as error:
         read(tmp_path, CLEAN + bad)
@@ -81,6 +85,7 @@ a,1,5,2,wash,cup,val
         "row 8: split is 'tran'",
         "row 9: start is '1,234', which can be read two ways",
         "row 10: 7 cells under 6 columns",
+        "row 11: split is empty, but other rows have one",
     ):
         assert expected in str(error.value)
 
@@ -98,6 +103,37 @@ def test_a_point_among_decimal_commas_is_not_guessed_at(tmp_path):
         match=r"'1\.100', which can be read two ways; write 1\.1000 if .* or else 1100",
     ):
         read(tmp_path, SAVED_AS["semicolons and decimal commas"] + "b;1.100;1.200;wash;007;val")
+
+
+@pytest.mark.parametrize(
+    ("rows", "span"),
+    [
+        ('a,"1,250","2,5",wash,cup', (1.25, 2.5)),
+        ("a;1,250;2,500;wash;cup", (1.25, 2.5)),
+        ("a\t1.250\t2.500\twash\tcup\ttakes 1,2", (1.25, 2.5)),
+        ("a;1 250;1 250,5;wash;cup", (1250, 1250.5)),
+    ],
+)
+def test_the_other_numbers_tell_what_a_mark_means(tmp_path, rows, span):
+    header = "video,start,stop,verb,noun,note".replace(",", rows[1])
+    assert read(tmp_path, f"{header}\n{rows}").splits["train"][0].spans == [span]
+
+
+@pytest.mark.parametrize("header", ["video,start,stop,verb,noun", HEADER])
+def test_with_no_splits_whole_videos_are_held_out(tmp_path, header):
+    rows = (f"v{video:02},{at},{at + 1},wash,cup" for video in range(12) for at in range(2))
+    splits = read(tmp_path, "\n".join([header, *rows])).divided().splits
+    assert [(each.name, len(each.segments)) for each in splits["val"]] == [("v01", 2), ("v11", 2)]
+    assert len(splits["train"]) == 10
+
+
+def test_a_table_beyond_the_limits_is_refused(tmp_path):
+    with pytest.raises(LimitError, match="limit of 2,000,000 rows"):
+        read(tmp_path, CLEAN + "\n" * 2_000_000)
+    with (tmp_path / "segments.csv").open("wb") as file:
+        file.truncate(2**40)
+    with pytest.raises(LimitError, match="limit of 256 MiB"):
+        read_table(tmp_path, Problems())
 
 
 def test_a_note_may_have_several_lines(tmp_path):
@@ -169,7 +205,7 @@ def test_a_long_time_is_read_however_it_is_grouped(text):
     assert parse_seconds(text) == 1062.5
 
 
-@pytest.mark.parametrize("text", ["", "-1", "nan", "inf", "1:75", "1.2.3", "1:2:3:4"])
+@pytest.mark.parametrize("text", ["", "-1", "nan", "inf", "1:75", "1.2.3", "1:2:3:4", "9" * 400])
 def test_what_is_not_a_time_is_refused(text):
     assert parse_seconds(text) is None
 

@@ -17,6 +17,12 @@ def load(job, *overrides):
     return loaded
 
 
+def aliases(lines, *, each):
+    """Every line repeats the one before it."""
+    rest = (f"a{at}: &a{at} [{f'*a{at - 1}, ' * each}]" for at in range(1, lines))
+    return "\n".join(["a0: &a0 x", *rest])
+
+
 @pytest.mark.parametrize("name", shipped("jobs"))
 def test_every_shipped_job_loads(name):
     assert load(name).name == name
@@ -73,12 +79,36 @@ def test_a_wrong_setting_is_named_with_what_would_work(override, message):
         ("seed: 1\nseed: 2", "line 2: seed is given twice"),
         ("seed: [1", "line 1"),
         ("- a", "holds no settings"),
+        ("mtcn:\n\twindow: 5", "line 2.*plain spaces for its tabs"),
+        ("mtcn.window: 3\nmtcn: {window: 5}", "mtcn.window is given twice"),
+        ("seed: 1\n---\nseed: 2", "several documents"),
+        ("seed: " + "[" * 5000, "line 1: it nests deeper than the limit of 32"),
+        (aliases(40, each=1), "nests deeper than the limit of 32"),
+        (aliases(20, each=9), "line 7: it comes to more than the limit of 100,000 values"),
+        ("a: &a {b: *a}", "an alias stands within what it names"),
+        ("#" * 300_000, "limit of 0.25 MiB"),
     ],
+    ids=lambda text: text[:20],
 )
 def test_a_broken_job_file_is_named(tmp_path, text, message):
     (tmp_path / "job.yaml").write_text(text)
     with pytest.raises(EgocastError, match=message):
         load(tmp_path / "job.yaml")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_job_file_may_come_from_windows_and_share_its_settings(tmp_path, encoding):
+    text = "---\r\nname: café\r\nmtcn: &both {epochs: 7}\r\naction_lm: {<<: *both}\r\n---\r\n"
+    (tmp_path / "job.yaml").write_bytes(text.encode(encoding))
+    job = load(tmp_path / "job.yaml")
+    assert (job.name, job.action_lm.epochs) == ("café", 7)
+
+
+def test_a_path_in_a_job_file_means_what_lies_beside_it(tmp_path):
+    (tmp_path / "job.yaml").write_text("dataset: {path: ., videos: not-beside}")
+    dataset = load(tmp_path / "job.yaml").dataset
+    assert (dataset.path, dataset.videos) == (tmp_path, Path.cwd() / "not-beside")
+    assert load(tmp_path / "job.yaml", ["dataset.path=."]).dataset.path == Path.cwd()
 
 
 def test_settings_that_are_wrong_together_do_not_take_others_with_them():
