@@ -3,6 +3,12 @@
 from collections.abc import Mapping
 
 PARTS = ("verb", "noun", "action")
+HEADLINES = {
+    "recognition/action_top1": "action top-1",
+    "detection/action_map": "detection mAP",
+    "forecast/action_ed": "forecast edit distance",
+    "future_verbs/map_all": "future verbs mAP",
+}
 MEASURES = {
     "top1": "top-1",
     "top5": "top-5",
@@ -16,19 +22,37 @@ MEASURES = {
 }
 
 
-def metric_rows(metrics: Mapping[str, float]) -> dict[str, list[str]]:
+def metric_table(metrics: Mapping[str, float]) -> dict[str, dict[str, float]]:
     """Put `baseline/repeat/verb_ed` in the row `baseline repeat, edit distance`, and so on."""
-    rows: dict[str, list[str]] = {}
+    rows: dict[str, dict[str, float]] = {}
     for name, value in metrics.items():
+        if repeats_another(name):
+            continue
         group, _, leaf = name.rpartition("/")
         part, _, measure = leaf.partition("_")
         if part not in PARTS:
             part, measure = "verb" if part == "map" else "action", leaf
-        if measure == "damerau" or "_at_" in measure:  # They would only repeat another row.
-            continue
         title = f"{group.replace('/', ' ')}, {MEASURES.get(measure, measure)}".replace("_", " ")
-        rows.setdefault(title, [""] * len(PARTS))[PARTS.index(part)] = f"{value:.3f}"
+        rows.setdefault(title, {})[part] = value
     return rows
+
+
+def metric_rows(metrics: Mapping[str, float]) -> dict[str, list[str]]:
+    """Return `metric_table` as text, with a cell for each of PARTS."""
+    return {
+        title: [f"{row[part]:.3f}" if part in row else "" for part in PARTS]
+        for title, row in metric_table(metrics).items()
+    }
+
+
+def repeats_another(metric: str) -> bool:
+    return metric.endswith("_damerau") or "_at_" in metric
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
 def is_minimized(metric: str) -> bool:

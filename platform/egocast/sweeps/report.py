@@ -1,14 +1,11 @@
 """A sweep's report: one HTML page with the metric plotted against each setting."""
 
-import base64
-import io
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from matplotlib.figure import Figure
-
-from egocast.evaluation.report import render
+from egocast.evaluation.report.charts import Chart, Point, Rows
+from egocast.evaluation.report.page import write_page
 from egocast.sweeps.space import Range, Space
 from egocast.sweeps.trials import Trial, table
 
@@ -17,32 +14,45 @@ def write_sweep_report(
     path: Path, name: str, space: Space, trials: Sequence[Trial], notes: Sequence[str]
 ) -> None:
     finished = [trial for trial in trials if trial.status == "finished"]
+    best = (min if space.is_minimized else max)(trial.score for trial in finished)
     keys = [*space.vary, *([None] if space.variants else [])]
-    plots = {key or "variant": _plot(space, key, finished) for key in keys}
     header, *rows = table(trials, space.metric)
-    render(path, "sweep.html", name=name, notes=notes, header=header, rows=rows, plots=plots)
+    write_page(
+        path,
+        "sweep.html",
+        name=name,
+        summary=f"{len(finished):,} of {len(trials):,} trials of {Path(space.job).stem} finished.",
+        notes=notes,
+        metric=space.metric,
+        is_minimized=space.is_minimized,
+        charts=[_chart(space, key, finished, best) for key in keys],
+        header=header,
+        trials=[
+            (trial.status == "finished" and trial.score == best, row)
+            for trial, row in zip(trials, rows, strict=True)
+        ],
+    )
 
 
-def _plot(space: Space, key: str | None, trials: Sequence[Trial]) -> str:
-    """Return the address of a picture. Without a setting, it is of the variants."""
-    values = [trial.settings[key] if key else trial.name.partition(", ")[0] for trial in trials]
+def _chart(space: Space, key: str | None, trials: Sequence[Trial], best: float) -> Chart | Rows:
+    """Without a setting, it is of the variants."""
+    values: list[Any] = [
+        trial.settings[key] if key else trial.name.partition(", ")[0] for trial in trials
+    ]
     are_numbers = all(type(value) in (int, float) for value in values)
-    figure = Figure(figsize=(4.6, 3.2), layout="constrained")
-    axes = figure.subplots()
-    is_only_one = len(space.vary) == 1 and not space.variants
+    names = list(dict.fromkeys(map(str, values)))
     points = [
-        (value if are_numbers else str(value).replace("$", r"\$"), trial.score, trial.spread or 0)
+        Point(
+            value if are_numbers else names.index(str(value)),
+            trial.score,
+            trial.spread or 0,
+            f"{trial.name}: {trial.score:.4f}",
+            trial.score == best,
+        )
         for value, trial in zip(values, trials, strict=True)
     ]
-    across, up, spread = zip(*(sorted(points) if are_numbers else points), strict=True)
-    axes.errorbar(across, up, spread, fmt="o-" if are_numbers and is_only_one else "o", capsize=3)
-    axes.set(xlabel=key, ylabel=space.metric)
-    axes.spines[["top", "right"]].set_visible(False)
-    if isinstance(own := space.vary.get(key or ""), Range) and own.log:
-        axes.set_xscale("log")
-    if not are_numbers:
-        figure.autofmt_xdate(rotation=25)
-    picture = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # Of scripts that the font lacks.
-        figure.savefig(picture, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
+    if not (key and are_numbers):
+        return Rows.of(points, key or "variant", names, space.metric)
+    is_alone = len(space.vary) == 1 and not space.variants
+    is_log = isinstance(own := space.vary[key], Range) and own.log
+    return Chart.of(points, key, space.metric, is_line=is_alone, is_log=is_log)
