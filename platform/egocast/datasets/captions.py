@@ -1,41 +1,27 @@
 """Captions made elsewhere, from a table."""
 
-from bisect import bisect
 from collections.abc import Sequence
 
 from egocast.core.actions import Recording
 from egocast.core.errors import Problems, some
 from egocast.core.locations import Location
+from egocast.datasets.matching import match_rows
 from egocast.datasets.sheets import read_rows
-from egocast.datasets.times import read_span
-from egocast.datasets.videos import video_name
-
-SAME_START_SECONDS = 0.02
-# A segment may have been cut by this much at its video's end.
-SAME_STOP_SECONDS = 0.51
 
 
 def read_captions(
     path: Location, recordings: Sequence[Recording], problems: Problems
 ) -> list[tuple[str, ...]]:
     """Return the caption of each segment of each recording."""
-    videos: dict[str, list[tuple[float, float, str]]] = {}
-    for row in read_rows(path, ("video", "start", "stop", "caption"), problems):
-        if span := read_span(row, "start", "stop", problems):
-            videos.setdefault(video_name(row.cells["video"]).casefold(), []).append(
-                (*span, row.cells["caption"])
-            )
+    rows = read_rows(path, ("video", "start", "stop", "caption"), problems)
     captions, missing = [], []
-    for recording in recordings:
-        rows, found = sorted(videos.get(recording.name.casefold(), [])), []
-        for start, stop in recording.spans:
-            first, last = (bisect(rows, (start + side * SAME_START_SECONDS,)) for side in (-1, 1))
-            near = [row for row in rows[first:last] if abs(row[1] - stop) <= SAME_STOP_SECONDS]
-            if near:
-                found.append(min(near, key=lambda row: abs(row[0] - start) + abs(row[1] - stop))[2])
-            else:
-                missing.append(f"{recording.name} from {start:g} to {stop:g} s")
-        captions.append(tuple(found))
+    for recording, own in zip(recordings, match_rows(rows, recordings, problems).rows, strict=True):
+        spans = recording.spans
+        # Segments of the same times show the same, so one row serves them all.
+        found = {span: row.cells["caption"] for span, row in zip(spans, own, strict=True) if row}
+        captions.append(tuple(found.get(span, "") for span in spans))
+        lacking = (span for span in spans if span not in found)
+        missing += [f"{recording.name} from {start:g} to {stop:g} s" for start, stop in lacking]
     if missing:
         problems.add(f"{path} has no caption for {some(missing)}; every segment needs a row.")
     return captions

@@ -54,7 +54,9 @@ def accuracies_apart(recognitions: Recognitions, truth: Sequence[Action]) -> dic
     return {f"apart/{part}_top1": float(share) for part, share in zip(PARTS, shares, strict=True)}
 
 
-def edit_distances(forecasts: ArrayLike, truths: ArrayLike) -> dict[str, float]:
+def edit_distances(
+    forecasts: ArrayLike, truths: ArrayLike, *, also_first: bool = True
+) -> dict[str, float]:
     """Return the mean distance per action of each of (n, K, Z, 2) forecasts' closest future.
 
     As in Ego4D's scorer, `ed` is Levenshtein's, and the closest is taken separately for verbs,
@@ -64,7 +66,8 @@ def edit_distances(forecasts: ArrayLike, truths: ArrayLike) -> dict[str, float]:
     for part in PARTS:
         plain, swapping = _distances(forecasts, truths, part, [Levenshtein, DamerauLevenshtein])
         metrics[f"{part}_ed"] = plain.min(1).mean()
-        metrics[f"first/{part}_ed"] = plain[:, 0].mean()
+        if also_first:
+            metrics[f"first/{part}_ed"] = plain[:, 0].mean()
         metrics[f"{part}_damerau"] = swapping.min(1).mean()
     return {name: float(value) for name, value in metrics.items()}
 
