@@ -59,6 +59,8 @@ def test_two_videos_make_a_pipeline_that_keeps_their_labels(tmp_path, monkeypatc
     result = run(started.job, settings)
     assert {name.partition("/")[0] for name in result.metrics} == {"recognition", "detection"}
     assert {row["video"] for row in read_csv(result.outputs["recognitions"])} == {"tuesday"}
+    report = result.outputs["report"].read_text(encoding="utf-8")
+    assert all(label in report for label in ("turn on, slowly", "007"))
 
     repeat = {"past": "labels", "forecaster.kind": "repeat", "forecast.observed": 3}
     result = run(started.job, repeat | {"goal": "forecast", "forecast.length": 1})

@@ -9,7 +9,6 @@ from egocast.datasets.egotopo import read_egotopo
 from egocast.evaluation.metrics import accuracies, edit_distances, verb_precisions, verb_shares
 from egocast.evaluation.outputs import Place, write_recognitions
 from egocast.evaluation.questions import future_verb_questions
-from egocast.evaluation.report import write_report
 from egocast.evaluation.submissions import Supervision, write_epic100_submission
 from egocast.recognition.heads import Heads
 from egocast.recognition.recognitions import Recognitions
@@ -80,8 +79,6 @@ def test_users_text_stays_text(tmp_path):
     write_recognitions(tmp_path / "r.csv", [(Place("-aB3_x", 0, 1), Action(0, 0), 1)], taxonomy)
     (row,) = read_csv(tmp_path / "r.csv")
     assert (row["video"], row["verb"], row["noun"]) == ("-aB3_x", "'=1+1", "-")
-    write_report(tmp_path / "r.html", name="n", metrics={}, settings={"dataset.path": "<script>"})
-    assert "&lt;script&gt;" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

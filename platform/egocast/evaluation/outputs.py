@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,9 @@ from pydantic_core import to_json
 
 from egocast.core.actions import Action, Taxonomy
 from egocast.datasets.sheets import as_csv
-from egocast.recognition.recognitions import Recognitions
+
+if TYPE_CHECKING:  # It brings PyTorch, which reading such files back has no need of.
+    from egocast.recognition.recognitions import Recognitions
 
 
 class Place(NamedTuple):
@@ -31,7 +33,7 @@ def write_recognitions(
     path.write_bytes(as_csv([("video", "start", "stop", "verb", "noun", "score"), *lines]).encode())
 
 
-def write_scores(path: Path, recognitions: Recognitions, taxonomy: Taxonomy) -> None:
+def write_scores(path: Path, recognitions: "Recognitions", taxonomy: Taxonomy) -> None:
     """Write every score, in the rows of the recognitions, with the names of the classes."""
     arrays: dict[str, Any] = {
         name: tensor.numpy() for name, tensor in recognitions.tensors().items()
