@@ -48,11 +48,13 @@ def rows(bench):
 
     def ours(watch):
         complete = LocalCompleter(LanguageModel(spec, PRECISION), decoding)
+        complete(asked[0][:1])
         watch.restart()
         return [each.text for requests in asked for each in complete(requests)]
 
     def theirs(watch):
         pipeline = transformers.pipeline("text-generation", str(spec.model.fetch()), device=DEVICE)
+        pipeline(asked[0][0].prompts[0], max_new_tokens=2)
         watch.restart()
         return [piped(pipeline, grammar, each.prompts[0]) for own in asked for each in own]
 

@@ -19,6 +19,7 @@ from egocast.recognition.copying import (
     embed,
     sure_beliefs,
 )
+from egocast.recognition.dropout import Dropout
 from egocast.recognition.projection import Projection
 from egocast.storage.weights import load_spec, load_weights
 
@@ -47,7 +48,7 @@ class CompactModel(nn.Module):
         self.projection = None
         if spec.feature_width:
             self.projection = Projection(spec.feature_width, EMBEDDING_WIDTH, dropout=0.5)
-        self.dropout = nn.Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout)
         self.gru = nn.GRU(EMBEDDING_WIDTH, settings.width, batch_first=True)
         state_width = settings.width + EMBEDDING_WIDTH
         self.ages = nn.Linear(state_width, spec.observed + spec.length)

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Sequence
 from itertools import compress
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,16 +10,23 @@ from torch import Tensor
 from egocast.anticipation.completion import Completion, Decoding, Request
 from egocast.anticipation.grammar import TokenGrammar
 from egocast.anticipation.llm import LanguageModel
+from egocast.anticipation.packing import narrow_head, pack_linears
+from egocast.anticipation.reading import Reading, attends_to_all
 
 
 class LocalCompleter:
     def __init__(self, llm: LanguageModel, decoding: Decoding) -> None:
+        """It takes `llm` over: afterwards that can neither learn nor answer in another way."""
         self.llm, self.decoding = llm, decoding
         self.grammar = TokenGrammar(decoding.wording, decoding.length, llm.continuation)
+        if attends_to_all(llm):
+            if decoding.is_constrained:
+                narrow_head(llm.network, self.grammar.tokens)
+            pack_linears(llm.network)
 
     @torch.inference_mode()
     def __call__(self, requests: Sequence[Request]) -> list[Completion]:
-        limit, device = self.grammar.most_tokens, self.llm.device
+        limit = self.grammar.most_tokens
         # A prompt is read once, however many answers it is asked for.
         numbers: dict[Sequence[str], int] = {}
         asked = [numbers.setdefault(tuple(each.prompts), len(numbers)) for each in requests]
@@ -28,28 +34,20 @@ class LocalCompleter:
             *(self.llm.fit(forms, answer_tokens=limit) for forms in numbers), strict=True
         )
         answers = [_Answer(self, request.seed) for request in requests]
-        inputs, cache = self.llm.pad(prompts), None
-        growing, rows = answers, asked
+        reading = Reading(self.llm, len(prompts))
+        growing, rows, runs = answers, asked, list(prompts)
         for _ in range(limit):
-            output: Any = self.llm.network(**inputs, cache=cache, use_cache=True, logits_to_keep=1)
-            logits, cache = output.logits[:, -1].cpu(), output.cache
-            for answer, row in zip(growing, rows, strict=True):
-                answer.extend(logits[row])
+            logits = reading.read(runs)
+            runs = [
+                answer.extend(logits[row], takes_forced=reading.allows_gaps)
+                for answer, row in zip(growing, rows, strict=True)
+            ]
             goes_on = [not answer.is_finished for answer in growing]
-            growing, rows = list(compress(growing, goes_on)), list(compress(rows, goes_on))
+            growing, rows, runs = (list(compress(each, goes_on)) for each in (growing, rows, runs))
             if not growing:
                 break
-            kept = torch.tensor(rows, device=device)
-            if rows != list(range(len(logits))):
-                cache.reorder_cache(kept)
-            mask, rows = inputs["attention_mask"][kept], list(range(len(rows)))
-            inputs = {
-                "input_ids": torch.tensor(
-                    [answer.tokens[-1:] for answer in growing], device=device
-                ),
-                "attention_mask": torch.cat([mask, mask[:, -1:]], dim=1),
-                "position_ids": inputs["position_ids"][kept, -1:] + 1,
-            }
+            reading.keep(rows)
+            rows = list(range(len(rows)))
         return [
             Completion(answer.text, shortened[number])
             for answer, number in zip(answers, asked, strict=True)
@@ -71,17 +69,25 @@ class _Answer:
     def text(self) -> str:
         return str(self.tokenizer.decode(self.tokens, skip_special_tokens=True))
 
-    def extend(self, logits: Tensor) -> None:
+    def extend(self, logits: Tensor, *, takes_forced: bool) -> list[int]:
+        """Add a token, and perhaps those that have to follow it. Returns what was added."""
+        start = len(self.tokens)
         if self.decoding.is_constrained:
-            self.tokens.append(self.allowed[self._sample(logits[self.allowed])])
-            try:
-                self.allowed = self.walk.send(self.tokens[-1])
-            except StopIteration:
-                self.is_finished = True
+            self._take(self.allowed[self._sample(logits[self.allowed])])
+            while takes_forced and len(self.allowed) == 1:
+                self._take(self.allowed[0])
         else:
             self.tokens.append(self._sample(logits))
             has_ended = self.tokens[-1] == self.tokenizer.eos_token_id or "." in self.text
             self.is_finished = has_ended or self.text.count(",") >= self.decoding.length
+        return self.tokens[start:]
+
+    def _take(self, token: int) -> None:
+        self.tokens.append(token)
+        try:
+            self.allowed = self.walk.send(token)
+        except StopIteration:
+            self.allowed, self.is_finished = [], True
 
     def _sample(self, logits: Tensor) -> int:
         if self.decoding.temperature == 0:

@@ -25,6 +25,7 @@ class TokenGrammar:
         )
         self.verbs, self.nouns = _trie(verbs), _trie(nouns)
         self.comma, self.full_stop = tokenize(",")[-1], tokenize(".")[-1]
+        self.tokens = {self.comma, self.full_stop}.union(*verbs, *nouns)
         self.most_tokens = length * (max(map(len, verbs)) + max(map(len, nouns)) + 1)
 
     def walk(self) -> Generator[list[int], int, None]:

@@ -13,6 +13,7 @@ import torch
 import transformers
 from torch import Tensor
 
+from egocast.anticipation.attention import attend_by_products
 from egocast.anticipation.settings import Quantization
 from egocast.core.compute import DTYPES, current_device
 from egocast.core.errors import EgocastError
@@ -42,6 +43,8 @@ class LanguageModel:
             # Otherwise an evaluation repacks 4-bit weights for a kernel that cannot learn.
             if hasattr(module, "support_avx512bf16_for_cpu"):
                 vars(module)["support_avx512bf16_for_cpu"] = False
+        if self.device.type == "cpu":
+            attend_by_products(self.network)
         limits = (
             spec.context,
             getattr(self.network.config.get_text_config(), "max_position_embeddings", None),

@@ -75,18 +75,14 @@ class LoRAObjective(Objective):
         with autocast("fp32"):  # Exemplars are chosen as they are for a forecast.
             examples = list(map(self.lesson, indices.tolist(), chances.tolist()))
         inputs = self.llm.pad([example.tokens for example in examples])
-        longest = max(example.answer_length for example in examples)
-        logits = self.network(**inputs, use_cache=False, logits_to_keep=longest + 1).logits
+        tokens, lengths = inputs["input_ids"], [each.answer_length for each in examples]
+        places = torch.arange(-tokens.shape[1], 0)
+        is_answer = (places >= -torch.tensor(lengths)[:, None]).to(tokens.device)
+        output = self.network(**inputs, use_cache=False, logits_to_keep=is_answer.roll(-1, 1))
         losses = functional.cross_entropy(
-            logits[:, :-1].flatten(0, 1).float(),
-            inputs["input_ids"][:, -longest:].flatten(),
-            reduction="none",
-        ).view(len(examples), longest)
-        means = [
-            row[-example.answer_length :].mean()
-            for row, example in zip(losses, examples, strict=True)
-        ]
-        return torch.stack(means).mean()
+            output.logits.float(), tokens[is_answer], reduction="none"
+        )
+        return torch.stack([own.mean() for own in losses.split(lengths)]).mean()
 
     def save(self, folder: Path) -> None:
         self.network.save_pretrained(str(folder), save_embedding_layers=False)

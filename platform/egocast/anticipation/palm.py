@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -25,6 +26,8 @@ class PALM:
     prompts: int
     """K. When more futures are asked for, each prompt is answered several times."""
     seed: int
+    batch_size: int = 1
+    """How many pasts are completed together. Rounding depends on the batch, so one is exact."""
 
     @property
     def observed(self) -> int:
@@ -33,11 +36,10 @@ class PALM:
     def __call__(self, pasts: Sequence[Past], count: int) -> list[Samples]:
         pasts = [past.last(self.observed) for past in pasts]
         requests = [request for past in pasts for request in self.requests(past, count)]
-        completions, parse, samples = (
-            iter(self.complete(requests)),
-            AnswerParser(self.prompter.wording),
-            [],
-        )
+        size = self.batch_size * count
+        batches = (requests[at : at + size] for at in range(0, len(requests), size))
+        completions = chain.from_iterable(map(self.complete, batches))
+        parse, samples = AnswerParser(self.prompter.wording), []
         for past in pasts:
             own = [next(completions) for _ in range(count)]
             parsed = [

@@ -1,6 +1,10 @@
 """The device and precision that models run with."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
+from torch import Tensor
 
 from egocast.core.settings import Precision, PrecisionSetting
 
@@ -28,3 +32,27 @@ def steady_precision(setting: PrecisionSetting, *, on_gpu: bool) -> Precision:
 
 def autocast(precision: Precision) -> torch.autocast:
     return torch.autocast(current_device().type, torch.bfloat16, enabled=precision == "bf16")
+
+
+def lowered(tensor: Tensor) -> Tensor:
+    """Cast once what autocast would cast at every use."""
+    device = tensor.device.type
+    return (
+        tensor.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else tensor
+    )
+
+
+@contextmanager
+def quick_fp32() -> Iterator[None]:
+    """Multiply fp32 matrices with oneDNN, which on AMD is twice as quick as PyTorch's usual MKL.
+
+    Allowing bf16 is what selects it. Without AMX it makes no use of that, and is as exact.
+    """
+    cpu, matmul = torch.cpu.get_capabilities(), torch.backends.mkldnn.matmul
+    before = matmul.fp32_precision
+    if cpu.get("avx512_bf16") and not cpu.get("amx_bf16") and current_device().type == "cpu":
+        matmul.fp32_precision = "bf16"
+    try:
+        yield
+    finally:
+        matmul.fp32_precision = before

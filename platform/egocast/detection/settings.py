@@ -5,10 +5,10 @@ from typing import ClassVar
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from egocast.core.settings import Dropout
-from egocast.training.recipe import Recipe
+from egocast.training.recipe import SmallRecipe
 
 
-class DetectionSettings(Recipe):
+class DetectionSettings(SmallRecipe):
     """An example is a stretch of video, and an epoch has enough to cover the videos once."""
 
     USUAL_EPOCHS: ClassVar[int] = 10

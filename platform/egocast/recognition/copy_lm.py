@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from egocast.core.actions import Labels
 from egocast.recognition.action_lm import ActionLM, ActionLMSpec
 from egocast.recognition.copying import Choice, CopyHead, Sources, embed, sure_beliefs
+from egocast.recognition.dropout import Dropout
 from egocast.recognition.recognitions import RANKED_ACTIONS, Recognitions
 from egocast.recognition.transformer import Encoder
 from egocast.storage.weights import save_network
@@ -37,7 +38,7 @@ class CopyLM(ActionLM):
         self.classes = nn.Parameter(0.5 * torch.randn(sum(self.sizes), width))
         self.echoes = nn.Parameter(0.5 * torch.randn(2 * spec.window, width))
         self.positions = nn.Parameter(0.5 * torch.randn(spec.window, width))
-        self.dropout = nn.Dropout(spec.settings.input_dropout)
+        self.dropout = Dropout(spec.settings.input_dropout)
         self.encoder = Encoder(spec.settings)
         self.head = CopyHead(width, width, *self.sizes)
 

@@ -6,18 +6,20 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from egocast.core.compute import autocast
+from egocast.core.compute import autocast, quick_fp32
 from egocast.core.progress import Report, Update, ignore
 from egocast.core.settings import Precision, Settings
 from egocast.core.windows import Indices
 from egocast.perception.features import Features, Modality
 from egocast.recognition.classifier import Classifier, WindowScores
+from egocast.recognition.dropout import Dropout
 from egocast.recognition.heads import Heads
 from egocast.recognition.projection import Projection
 from egocast.recognition.settings import Clips, MTCNSettings
 from egocast.recognition.transformer import Encoder, fourier_features
 
-TOKENS_PER_BATCH = 4096
+# A CPU is quickest while a batch stays in its cache.
+TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 65_536}
 
 
 class MTCNSpec(Settings):
@@ -64,7 +66,7 @@ class MTCN(Classifier):
                 self.register_buffer("positions", fourier_features(places, settings.width))
             case "relative":
                 self.register_buffer("positions", torch.zeros(places, settings.width))
-        self.dropout = nn.Dropout(settings.input_dropout)
+        self.dropout = Dropout(settings.input_dropout)
         self.encoder = Encoder(
             settings, relative_positions=places if settings.positions == "relative" else 0
         )
@@ -118,10 +120,11 @@ class MTCN(Classifier):
     def score(
         self, features: Features, windows: Indices, precision: Precision, report: Report = ignore
     ) -> WindowScores:
-        with autocast(self.spec.settings.precision(precision)):
+        with autocast(self.spec.settings.precision(precision)), quick_fp32():
             projected, present = self._project_once(features, int(windows.max()) + 1)
             _, modalities, clips, _ = projected.shape
-            batch_size = max(1, TOKENS_PER_BATCH // (self.window * modalities * clips))
+            most = TOKENS_PER_BATCH[projected.device.type]
+            batch_size = max(1, most // (self.window * modalities * clips))
             scores, attention = [], []
             for batch in torch.from_numpy(windows).split(batch_size):
                 tokens, views = projected[batch], 1

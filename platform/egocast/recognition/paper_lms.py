@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from egocast.recognition.action_lm import ActionLM, ActionLMSpec
+from egocast.recognition.dropout import Dropout
 from egocast.recognition.heads import Heads
 from egocast.recognition.recognitions import Recognitions
 from egocast.recognition.transformer import Encoder, sinusoids
@@ -65,7 +66,7 @@ class MaskedLM(PaperLM):
         width = spec.settings.width
         self.embedding = ActionEmbedding(spec.heads, width)
         self.register_buffer("positions", sinusoids(spec.window, width), persistent=False)
-        self.dropout = nn.Dropout(spec.settings.input_dropout)
+        self.dropout = Dropout(spec.settings.input_dropout)
         self.encoder = Encoder(spec.settings)
         self.classifier = nn.Linear(width, sum(spec.heads.sizes))
 
@@ -83,7 +84,7 @@ class BiLSTM(PaperLM):
         super().__init__(spec)
         width, layers = spec.settings.width, spec.settings.layers
         self.embedding = ActionEmbedding(spec.heads, width)
-        self.dropout = nn.Dropout(spec.settings.input_dropout)
+        self.dropout = Dropout(spec.settings.input_dropout)
         between = spec.settings.dropout if layers > 1 else 0
         self.lstm = nn.LSTM(
             width, width, layers, batch_first=True, dropout=between, bidirectional=True

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from egocast.perception.features import Track
+from egocast.recognition.dropout import Dropout
 
 SEGMENTS_FOR_STATISTICS = 5000
 
@@ -35,7 +36,7 @@ class Standardization(nn.Module):
 class Projection(Standardization):
     def __init__(self, feature_width: int, width: int, dropout: float) -> None:
         super().__init__(feature_width)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.linear = nn.Linear(feature_width, width)
 
     def forward(self, features: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from egocast.core.compute import autocast
+from egocast.core.compute import autocast, quick_fp32
 from egocast.core.progress import Report, Update, ignore
 from egocast.core.settings import Precision
 from egocast.recognition.action_lm import ActionLM
@@ -44,7 +44,7 @@ def rescore(
     Given the rows' true labels, the language model is shown the target's true neighbours.
     """
     found = []
-    with autocast(model.spec.settings.precision(precision)), torch.inference_mode():
+    with autocast(model.spec.settings.precision(precision)), quick_fp32(), torch.inference_mode():
         for batch in contexts.split(WINDOWS_PER_BATCH):
             if settings.kind == "beam":
                 found.append(_by_beam(model, scores, batch, truth, settings.beams))

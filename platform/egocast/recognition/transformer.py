@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from egocast.core.compute import lowered
+from egocast.recognition.dropout import Dropout
 from egocast.recognition.settings import TransformerSettings
 
 
@@ -49,7 +51,7 @@ class Layer(nn.Module):
         self.expand = nn.Linear(width, settings.feedforward)
         self.contract = nn.Linear(settings.feedforward, width)
         self.feedforward_norm = nn.LayerNorm(width)
-        self.dropout = nn.Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout)
         self.distance_keys = None
         if relative_positions:
             self.distance_keys = nn.Embedding(2 * relative_positions - 1, width // self.heads)
@@ -61,12 +63,14 @@ class Layer(nn.Module):
         present: Tensor | None,
         positions: Tensor | None,
     ) -> tuple[Tensor, Tensor | None]:
-        keys, values = (self._split(half) for half in self.key_value(tokens).chunk(2, -1))
+        shown = lowered(tokens)
+        keys, values = (self._split(half) for half in self.key_value(shown).chunk(2, -1))
         if wanted is not None:
-            tokens = tokens.take_along_dim(wanted[..., None], 1)
-        queries = self._split(self.query(tokens))  # (batch, heads, outputs, width / heads)
+            shown = tokens = tokens.take_along_dim(wanted[..., None], 1)
+        queries = self._split(self.query(shown))  # (batch, heads, outputs, width / heads)
         visible, attention = None if present is None else present[:, None, None], None
-        if wanted is None and self.distance_keys is None:
+        # On a CPU, the fused kernel is the slower for so few tokens.
+        if tokens.is_cuda and wanted is None and self.distance_keys is None:
             dropout = self.dropout.p * self.training
             attended = functional.scaled_dot_product_attention(
                 queries, keys, values, visible, dropout
@@ -77,9 +81,9 @@ class Layer(nn.Module):
 
         attended = attended.transpose(1, 2).flatten(2)
         tokens = self.attention_norm(tokens + self.dropout(self.output(attended)))
-        hidden = self.dropout(functional.relu(self.expand(tokens)))
-        tokens = self.feedforward_norm(tokens + self.dropout(self.contract(hidden)))
-        return tokens, None if wanted is None or attention is None else attention.mean(1)
+        hidden = self.dropout(self.expand(tokens.flatten(0, 1)).relu_())
+        tokens = self.feedforward_norm(tokens + self.dropout(self.contract(hidden)).view_as(tokens))
+        return tokens, None if wanted is None or attention is None else attention.float().mean(1)
 
     def _attention(
         self,
@@ -89,15 +93,16 @@ class Layer(nn.Module):
         visible: Tensor | None,
         positions: Tensor | None,
     ) -> Tensor:
-        """Spell attention out, where it is to be shown or depends on the distance."""
-        logits = queries @ keys.mT
+        """Return the (batch, heads, outputs, tokens) weights."""
+        queries = queries.contiguous() / math.sqrt(keys.shape[-1])
+        logits = queries @ keys.contiguous().mT
         if self.distance_keys is not None and positions is not None:
             own = positions[None] if wanted is None else positions[wanted]
             distances = positions - own[:, None, :, None] + self.distance_keys.num_embeddings // 2
             logits = logits + (queries @ self.distance_keys.weight.T).take_along_dim(distances, -1)
-        if visible is not None:
-            logits = logits.masked_fill(~visible, -torch.inf)
-        return (logits.float() / math.sqrt(keys.shape[-1])).softmax(-1)
+        if visible is not None and (visible.is_cuda or not visible.all()):
+            logits = logits + visible.to(logits.dtype).log()
+        return logits.softmax(-1)
 
     def _split(self, tokens: Tensor) -> Tensor:
         return tokens.view(*tokens.shape[:2], self.heads, -1).transpose(1, 2)

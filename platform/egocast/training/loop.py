@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from egocast.core.compute import current_device
+from egocast.core.compute import current_device, quick_fp32
 from egocast.core.errors import EgocastError
 from egocast.core.progress import Report, Update, ignore
 from egocast.core.settings import Precision
@@ -47,7 +47,7 @@ def fit(
     per_point = math.ceil(steps / MOST_CURVE_POINTS)
     batches = _shuffled_batches(objective.num_examples, recipe.batch_size, seed)
 
-    with start_engine(objective, recipe, strategy, precision) as engine:
+    with start_engine(objective, recipe, strategy, precision) as engine, quick_fp32():
         torch.manual_seed(seed + 1 + rank)  # Workers start alike, but each drops its own units.
         report(Update(total=steps))
         state = _resume(checkpoints.load(), engine, report) if checkpoints else Checkpoint()

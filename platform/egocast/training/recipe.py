@@ -48,3 +48,10 @@ class Recipe(Settings):
         if step < warmup:
             return (step + 1) / warmup
         return (1 + math.cos(math.pi * (step + 1 - warmup) / (steps + 1 - warmup))) / 2
+
+
+class SmallRecipe(Recipe):
+    """For a model whose step takes a GPU less time than its kernels take to launch."""
+
+    cuda_graphs: bool = False
+    """On one GPU, replay each step as a CUDA graph. This has never been run."""
