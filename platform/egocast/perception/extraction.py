@@ -18,10 +18,12 @@ from egocast.media.footage import Footage
 from egocast.media.sampling import sample
 from egocast.perception.audio import AudioEncoder
 from egocast.perception.clips import clip_spans, frame_times, spread
+from egocast.perception.extensions import OwnAudioEncoder, OwnVideoEncoder
 from egocast.perception.features import Features, Modality, Track
 from egocast.perception.grid import Grid, gather
 from egocast.perception.settings import FeatureSettings
 from egocast.perception.video import VideoEncoder
+from egocast.storage.extensions import Extension
 from egocast.storage.pretrained import Pretrained
 
 FRAMES_PER_BATCH = 32
@@ -39,14 +41,18 @@ class Extractor:
         self.settings, self.models, self.precision = settings, models, precision
 
     @cached_property
-    def video(self) -> VideoEncoder:
-        return VideoEncoder(
-            self.models["video"], self.settings.frame_size, self.precision, self.settings.frames
-        )
+    def video(self) -> VideoEncoder | OwnVideoEncoder:
+        model, size, frames = self.models["video"], self.settings.frame_size, self.settings.frames
+        if isinstance(model, Extension):
+            return OwnVideoEncoder(model, size, frames)
+        return VideoEncoder(model, size, self.precision, frames)
 
     @cached_property
-    def audio(self) -> AudioEncoder:
-        return AudioEncoder(self.models["audio"], self.settings.clip_seconds, self.precision)
+    def audio(self) -> AudioEncoder | OwnAudioEncoder:
+        model, seconds = self.models["audio"], self.settings.clip_seconds
+        if isinstance(model, Extension):
+            return OwnAudioEncoder(model, seconds)
+        return AudioEncoder(model, seconds, self.precision)
 
     @cached_property
     def grid(self) -> Grid:
