@@ -79,6 +79,7 @@ class OwnSampler:
 
 def _seed_everything(seed: int) -> None:
     """Whichever generator the user's code draws from, its answer is the same on any worker."""
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
-    torch.manual_seed(seed)
+    python_seed, numpy_seed, torch_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
+    random.seed(python_seed)  # One seed for all three would give them the same numbers.
+    np.random.seed(numpy_seed)
+    torch.manual_seed(torch_seed)

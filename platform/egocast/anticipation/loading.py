@@ -83,7 +83,16 @@ def _load_sampler(
         complete = ServerCompleter(spec.llm, decoding)
     else:
         complete = LocalCompleter(LanguageModel(spec.llm, precision, parts.get("lora")), decoding)
-    return PALM(prompter, pool, embed, spec.exemplars, complete, protocol.futures, spec.seed)
+    return PALM(
+        prompter,
+        pool,
+        embed,
+        spec.exemplars,
+        complete,
+        protocol.futures,
+        spec.seed,
+        spec.batch_size,
+    )
 
 
 def _text_embedding(model: Pretrained, prompter: Prompter) -> Embed:

@@ -14,7 +14,7 @@ from pydantic import (
 
 from egocast.core.class_names import is_class_name, or_class_name
 from egocast.core.settings import CommaSeparated, Dropout, Fraction, Settings
-from egocast.training.recipe import Recipe, Strategy
+from egocast.training.recipe import Recipe, SmallRecipe, Strategy
 
 Content = Literal["actions", "captions", "both"]
 Quantization = Literal["none", "8bit", "4bit"]
@@ -50,7 +50,7 @@ class ForecasterSettings(Settings):
         return (self.samples or usual) if self.choose else None
 
 
-class CompactSettings(Recipe):
+class CompactSettings(SmallRecipe):
     """An example is a run of P + Z actions, and an epoch has enough to cover the videos once."""
 
     USUAL_EPOCHS: ClassVar[int] = 80
@@ -101,8 +101,8 @@ class LLMSettings(Settings):
     """0 always takes the likeliest token."""
     context: PositiveInt | None = None
     """The most tokens of a prompt and its answer. Unset, all that the model reads."""
-    batch_size: PositiveInt = 4
-    """Forecasts made at once, each of K prompts."""
+    batch_size: PositiveInt = 1
+    """Forecasts made at once. More are quicker on a GPU, but rounding may then change an answer."""
 
     @property
     def is_tuned(self) -> bool:

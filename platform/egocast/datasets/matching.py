@@ -4,7 +4,7 @@ from bisect import bisect
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from egocast.core.actions import Recording
+from egocast.core.actions import Recording, Span
 from egocast.core.errors import Problems
 from egocast.datasets.sheets import Row
 from egocast.datasets.times import read_span
@@ -26,6 +26,10 @@ class Matches(NamedTuple):
 
 def video_key(name: str) -> str:
     return video_name(name).casefold()
+
+
+def place(video: str, span: Span) -> str:
+    return f"{video} from {span[0]:.10g} to {span[1]:.10g} s"
 
 
 def match_rows(rows: Iterable[Row], recordings: Sequence[Recording], problems: Problems) -> Matches:

@@ -13,7 +13,7 @@ from egocast.anticipation.forecaster import Past
 from egocast.anticipation.loading import load_forecaster
 from egocast.anticipation.specs import ForecasterSpec
 from egocast.core.actions import Taxonomy
-from egocast.core.compute import current_device, resolve_precision, steady_precision
+from egocast.core.compute import current_device, resolve_precision
 from egocast.core.errors import EgocastError
 from egocast.core.progress import Report, Update, ignore
 from egocast.core.settings import PrecisionSetting, Settings
@@ -52,6 +52,8 @@ class PipelineSpec(Settings):
     rescoring: RescoringSettings
     forecast: ForecastSettings
     forecaster: ForecasterSpec
+    keeps_features: bool = False
+    """Whether the forecaster reads the features of a past."""
     detection_threshold: float | None = None
     """None if it has no detector."""
 
@@ -95,8 +97,8 @@ class Pipeline:
     def __init__(self, folder: Path) -> None:
         self.spec = read_spec(folder)
         self.parts = {part.name: part for part in folder.iterdir() if part.is_dir()}
-        self.on_gpu = current_device().type == "cuda"
-        self.precision = resolve_precision(self.spec.precision, on_gpu=self.on_gpu)
+        on_gpu = current_device().type == "cuda"
+        self.precision = resolve_precision(self.spec.precision, on_gpu=on_gpu)
         self.extractor = Extractor(self.spec.features, self.spec.encoders, self.precision)
 
     @cached_property
@@ -113,7 +115,7 @@ class Pipeline:
 
     @cached_property
     def forecaster(self) -> Forecaster:
-        spec, precision = self.spec, steady_precision(self.spec.precision, on_gpu=self.on_gpu)
+        spec, precision = self.spec, self.precision
         return load_forecaster(spec.forecaster, self.parts, spec.taxonomy, spec.forecast, precision)
 
     @cached_property
@@ -164,8 +166,11 @@ class Pipeline:
             found = Found(given, features, self.recognizer.recognize(features, len(given)))
         if found is None:
             return [], None
-        past = Past.recognized(found.recognitions, found.features)
-        return self.name(found.detections, found.recognitions), past
+        return self.name(found.detections, found.recognitions), self.past(found)
+
+    def past(self, found: Found) -> Past:
+        features = found.features if self.spec.keeps_features else {}
+        return Past.recognized(found.recognitions, features)
 
     def caption(self, footage: Footage, actions: Sequence[TimedAction], past: Past) -> Past:
         """Add the captions of the last actions, if the forecaster reads any."""

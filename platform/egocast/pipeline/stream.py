@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from egocast.anticipation.forecaster import Past
 from egocast.core.errors import EgocastError, LimitError, VideoError
 from egocast.detection.detector import Detection
 from egocast.detection.live import LiveDetector
@@ -128,7 +127,7 @@ class Stream:
                 ]
             found = finder.recognize_last(self._detections, self._segments, observed)
             (action,) = pipeline.name([detection], found.recognitions[-1:])
-            futures = pipeline.forecast(Past.recognized(found.recognitions, found.features))
+            futures = pipeline.forecast(pipeline.past(found))
             self._ready.append(LiveAction(action, futures))
 
     def _take(self) -> list[LiveAction]:

@@ -76,7 +76,7 @@ def plan_detected_pasts(
         finder=finder,
         videos=videos,
         observed=job.observed,
-        keeps_features=job.compact.sees == "features",
+        keeps_features=job.keeps_features,
     )
     return plan.add(stage)
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from egocast.anticipation.specs import ForecasterSpec, RepeatSpec, RetrieveSpec
 from egocast.anticipation.verbs import Beginning, Lesson
 from egocast.core.actions import Recording
-from egocast.core.compute import steady_precision
 from egocast.core.errors import EgocastError
 from egocast.core.windows import evenly_spaced
 from egocast.evaluation.questions import Question, future_verb_questions, overlaps_future
@@ -41,11 +40,10 @@ def plan_forecast_test(
 
     With no forecaster, the model of future verbs answers.
     """
-    job, store, asked = plan.job, plan.store, choose_questions(plan)
+    store, precision, asked = plan.store, plan.precision, choose_questions(plan)
     if not asked:
         return None
     queries = plan_queries(plan, asked, recognizer, captions[len(plan.data.train) :])
-    precision = steady_precision(job.precision, on_gpu=plan.gpus_per_worker > 0)
     own = _as_known(plan, plan.scored, queries) if plan.scored else queries
     forecasts = plan.add(
         forecasting.forecast(store, own, [forecaster.spec], forecaster.parts, precision)

@@ -129,6 +129,7 @@ def _plan_assembly(
         rescoring=job.rescoring,
         forecast=job.forecast.shape,
         forecaster=forecaster.spec,
+        keeps_features=job.keeps_features,
         detection_threshold=finder.threshold if finder else None,
     )
     parts = {"classifier": recognizer.stored.classifier, **forecaster.parts}

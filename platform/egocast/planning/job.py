@@ -168,6 +168,11 @@ class Job(Settings):
         return max(self.forecast.observed, own or 0)
 
     @property
+    def keeps_features(self) -> bool:
+        """Whether the forecaster reads the features of a past."""
+        return self.compact.sees == "features"
+
+    @property
     def needs_captions(self) -> bool:
         return self.needs_text and self.llm.prompt != "actions"
 

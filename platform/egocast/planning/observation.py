@@ -146,7 +146,7 @@ def _plan_pasts(plan: Plan, recognizer: PlannedRecognizer, seen: Sequence[Seen])
             recognizer=recognizer.stored,
             recordings=seen,
             observed=job.observed,
-            keeps_features=job.compact.sees == "features",
+            keeps_features=job.keeps_features,
         )
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from egocast.core.actions import Recording
 from egocast.core.errors import Problems, some
 from egocast.core.locations import Location
+from egocast.datasets.matching import place
 from egocast.evaluation.inputs import Recognition, read_recognitions
 from egocast.planning.plan import Plan
 
@@ -24,8 +25,7 @@ def given_recognitions(
             if row := rows[index]:
                 own[index] = row
             else:
-                start, stop = recording.segments[index].span
-                missing.append(f"{recording.name} from {start:g} to {stop:g} s")
+                missing.append(place(recording.name, recording.segments[index].span))
     if missing:
         problems.messages.insert(0, f"{path} is missing the row of {some(missing)}.")
     problems.raise_if_any()

@@ -7,7 +7,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validat
 from egocast.core.class_names import or_class_name
 from egocast.core.locations import LocationSetting
 from egocast.core.settings import Dropout, Fraction, Precision, Settings
-from egocast.training.recipe import Recipe
+from egocast.training.recipe import Recipe, SmallRecipe
 
 Clips = Literal["pooled", "together", "averaged"]
 RecognizerKind = Literal["mtcn", "voting", "retrieval"]
@@ -15,7 +15,7 @@ NARROWEST_IN_BF16 = 256
 USUAL_WEIGHTS = {"posterior": 0.25, "beam": 0.15}
 
 
-class TransformerSettings(Recipe):
+class TransformerSettings(SmallRecipe):
     width: PositiveInt = 128
     heads: PositiveInt = 4
     layers: PositiveInt = 2

@@ -83,7 +83,7 @@ def index_windows(
     ExemplarPool(windows, bags_of_labels(taxonomy, windows.pasts())).save(work.folder)
 
 
-@stage("lora", version=2)
+@stage("lora", version=3)
 def tune_language_model(
     work: Work,
     *,
@@ -110,7 +110,7 @@ def tune_language_model(
     work.train(objective, settings, seed, precision, settings.strategy)
 
 
-@stage("compact", version=1)
+@stage("compact", version=2)
 def train_compact(
     work: Work,
     *,

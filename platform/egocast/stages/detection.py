@@ -24,7 +24,7 @@ from egocast.storage.artifacts import Artifact
 INSTANCES = TypeAdapter(list[Instance])
 
 
-@stage("detector", version=1)
+@stage("detector", version=2)
 def train_detector(
     work: Work,
     *,

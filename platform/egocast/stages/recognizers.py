@@ -25,7 +25,7 @@ from egocast.storage.pretrained import Pretrained
 from egocast.storage.weights import save_network
 
 
-@stage("mtcn", version=1)
+@stage("mtcn", version=2)
 def train_mtcn(
     work: Work,
     *,
@@ -62,7 +62,7 @@ def train_own_recognizer(
     work.train(starting(start, objective), settings, seed, "fp32")
 
 
-@stage("voting", version=2)
+@stage("voting", version=3)
 def train_voting(
     work: Work,
     *,
@@ -79,7 +79,7 @@ def train_voting(
     work.train(starting(start, objective), settings, seed, "fp32")
 
 
-@stage("retrieval", version=2)
+@stage("retrieval", version=3)
 def train_retrieval(
     work: Work,
     *,
@@ -100,7 +100,7 @@ def train_retrieval(
     work.train(objective, settings, seed, precision)
 
 
-@stage("action_lm", version=1)
+@stage("action_lm", version=2)
 def train_action_lm(
     work: Work,
     *,

@@ -159,7 +159,7 @@ def _score_forecasts(work: Work, taxonomy: Taxonomy, test: ForecastTest) -> dict
         if test.asks_for_verbs:
             shares = verb_shares(answers, len(taxonomy.verbs)) if are_futures else answers
             return _grouped(group, verb_precisions(shares, test.truth, test.frequent_verbs))
-        return _grouped(group, edit_distances(answers, truth))
+        return _grouped(group, edit_distances(answers, truth, also_first=group == "forecast"))
 
     truth = np.array([] if test.asks_for_verbs else test.truth)
     answers, repaired = load_forecasts(test.forecasts)
@@ -168,12 +168,11 @@ def _score_forecasts(work: Work, taxonomy: Taxonomy, test: ForecastTest) -> dict
     )
     if test.detected and test.truth:
         (detected,) = load_forecasts(test.detected)[0].values()
-        metrics |= _grouped("forecast/detected", edit_distances(detected, truth))
+        metrics |= _grouped("forecast/detected", edit_distances(detected, truth, also_first=False))
     if test.baselines:
         for kind, forecasts in sorted(load_forecasts(test.baselines)[0].items()):
             metrics |= score(f"baseline_{kind}", f"baseline/{kind}", forecasts)
         metrics["forecast/repaired"] = repaired
-    metrics = {k: v for k, v in metrics.items() if "/first/" not in k or k.startswith("forecast/f")}
     return metrics | {"forecast/overlap": test.overlap}
 
 

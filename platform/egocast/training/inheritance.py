@@ -22,8 +22,8 @@ def inherit(network: nn.Module, saved: Mapping[str, Tensor], kinds: Sequence[Cla
 
     Along an axis that holds classes, the kinds are taken to come in order, and anything else last.
     """
-    unfitting = []
-    for name, weights in network.state_dict().items():
+    state, unfitting = network.state_dict(), []
+    for name, weights in state.items():
         old = saved.get(name)
         axes = [
             _places(size, old.shape[axis], [(each, each.grown[name].shape[axis]) for each in kinds])
@@ -40,6 +40,7 @@ def inherit(network: nn.Module, saved: Mapping[str, Tensor], kinds: Sequence[Cla
                 torch.meshgrid(*each, indexing="ij") for each in zip(*fitting, strict=True)
             )
             weights[now] = old[before].to(weights)
+    network.load_state_dict(state)
     return unfitting
 
 
