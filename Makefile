@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PROGRAMS := .venv/programs
+export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/$(PROGRAMS)/bin
 
-.PHONY: install demo test lint docs constraints
+.PHONY: install demo test test-cluster bench lint lint-infra docs constraints
 
 install: $(INSTALLED)
 
@@ -11,6 +13,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
+$(PROGRAMS): | $(INSTALLED)
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge \
+		seaweedfs 'llama.cpp=*=cpu*' shellcheck docker-compose
+
 demo: $(INSTALLED)
 	$(BIN)/egocast demo
 
@@ -18,11 +24,23 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
+# Two Ray nodes, S3 and MLflow. Like many real ones, the nodes are offline.
+test-cluster: $(INSTALLED) $(PROGRAMS)
+	$(BIN)/egocast fetch pipeline
+	tests/cluster/run
+
+bench: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python -m benchmarks.speed $(ROWS)
+
 lint: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+lint-infra: $(INSTALLED) $(PROGRAMS)
+	$(BIN)/python infra/check
 
 docs: $(INSTALLED)
 	$(BIN)/python docs/settings.py > docs/settings.md

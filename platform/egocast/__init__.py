@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from egocast.api.browsing import ui as ui
     from egocast.api.checking import check as check
     from egocast.api.cleaning import store as store
+    from egocast.api.comparing import runs as runs
     from egocast.api.demonstration import demo as demo
     from egocast.api.deploying import deploy as deploy
     from egocast.api.deploying import rollback as rollback
@@ -16,10 +17,14 @@ if TYPE_CHECKING:
     from egocast.api.deploying import stop as stop
     from egocast.api.diagnosis import doctor as doctor
     from egocast.api.exporting import export as export
+    from egocast.api.fetching import fetch as fetch
     from egocast.api.predicting import predict as predict
     from egocast.api.predicting import predict_folder as predict_folder
     from egocast.api.predicting import stream as stream
     from egocast.api.running import run as run
+    from egocast.api.scoring import evaluate as evaluate
+    from egocast.api.scoring import score as score
+    from egocast.api.starting import init as init
     from egocast.api.submitting import job_logs as job_logs
     from egocast.api.submitting import jobs as jobs
     from egocast.api.submitting import stop_job as stop_job

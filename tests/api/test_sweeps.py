@@ -86,7 +86,7 @@ def test_asha_stops_weak_trials_and_the_best_pipeline_is_registered(trained, tmp
         "rescoring",
     }
     assert "optimistic" in result.notes[0]
-    assert "<img" in result.outputs["report"].read_text()
+    assert "<circle" in result.outputs["report"].read_text()
 
 
 def test_a_sweep_that_cannot_fit_is_refused(trained):

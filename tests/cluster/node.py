@@ -1,4 +1,4 @@
-"""Runs one Ray node until it is killed. `ray start` refuses a second node that stays on loopback."""
+"""Runs one Ray node until it is killed. `ray start` refuses a second node on loopback."""
 
 import signal
 import sys

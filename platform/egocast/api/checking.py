@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 
 from upath import UPath
 
+from egocast.api.origins import JobReader
 from egocast.core.errors import EgocastError, LimitError, Problems
 from egocast.core.locations import Location
 from egocast.planning.data import Data, load_data
 from egocast.planning.job import Job, flatten
-from egocast.planning.job_files import Overrides, load_job
+from egocast.planning.job_files import Overrides, find_file
 from egocast.planning.models import pin_models
 from egocast.runtime.cluster import available_cores, cluster_address, connected
 from egocast.storage.artifacts import Store
@@ -81,27 +82,27 @@ class JobPlanner(ExitStack):
             Store.from_environment(),
             bool(cluster_address()) and not inline,
         )
-        self.data: dict[str, Data] = {}
+        self.read, self.data = JobReader(self.store), dict[str, Data]()
         self.damage: dict[Location, str] = {}
         """What decoding has found."""
 
     @_without_collection()
     def __call__(self, source: str | Path, *overrides: Overrides) -> "Plan":
         problems = Problems()
-        job = load_job(source, overrides, problems)
+        job, origin = self.read(source, overrides, problems)
         has_gpu = (
             self._require_room_on_cluster(job)
             if self.on_cluster and not problems.messages
             else None
         )
-        key = identify(
-            job.dataset, job.goal, job.needs_videos, job.needs_captions, job.captions.path
-        )
+        whole = not (origin and origin.is_trained_on(job))
+        needs = (job.goal, job.trains, job.needs_videos, job.needs_captions)
+        key = identify(job.dataset, needs, str(job.captions.path), whole)
         with problems.collect():
-            data = self.data.get(key) or self._load(job, problems)
+            data = self.data.get(key) or self._load(job, problems, whole=whole)
         problems.raise_if_any()
         self.data[key] = data
-        models = pin_models(job, data, self.store, problems)
+        models = pin_models(job, data, self.store, problems, find_file(source, "jobs"), origin)
         problems.raise_if_any()
 
         # PyTorch takes seconds to import, so mistakes are reported first.
@@ -110,12 +111,12 @@ class JobPlanner(ExitStack):
         from egocast.planning.goals import make_plan
 
         has_gpu = torch.cuda.is_available() if has_gpu is None else has_gpu
-        plan = make_plan(job, data, models, self.store, has_gpu=has_gpu)
+        plan = make_plan(job, data, models, self.store, has_gpu=has_gpu, origin=origin)
         if not self.on_cluster:
             _require_room_here(job.workers, plan.gpus_per_worker)
         return plan
 
-    def _load(self, job: Job, problems: Problems) -> Data:
+    def _load(self, job: Job, problems: Problems, *, whole: bool) -> Data:
         require_reachable("EGOCAST_HOME", self.store.home, may_be_empty=True)
         for key, value in flatten(job.model_dump()):
             if isinstance(value, UPath):
@@ -125,7 +126,7 @@ class JobPlanner(ExitStack):
                 f"dataset.path is {path}, which the cluster cannot read; "
                 "put it on s3://, or on a disk that the nodes share."
             )
-        data = load_data(job, problems, self.damage)
+        data = load_data(job, problems, self.damage, whole=whole)
         if not problems.messages:
             in_threads(self.store.digest, {each.path for own in data.footage for each in own})
         return data

@@ -16,6 +16,8 @@ from egocast.storage.uses import Uses
 
 # An artifact or a run's results, then the part of it that a file belongs to.
 ENTRY = re.compile(r"((?:artifacts/[^/]+|runs)/[0-9a-f]{32})/([^/]+)")
+# Users' own code is small, and stages read it without making it.
+KEPT_WHOLE = "artifacts/source/"
 
 
 @dataclass
@@ -47,9 +49,11 @@ def store(*, clean: bool = False) -> Holdings:
 
     def unused_parts(entry: str) -> list[str]:
         parts = entries[entry].keys()
+        if entry.startswith(KEPT_WHOLE):
+            return []
         if entry not in used:
             return list(parts)
-        if entry in busy or entry.startswith("runs/"):
+        if entry in busy or entry.startswith(("runs/", "artifacts/registered/")):
             return []
         whole = (
             {MANIFEST, Artifact(own.home / entry).manifest.folder}
@@ -67,7 +71,7 @@ def store(*, clean: bool = False) -> Holdings:
         holding.unused_bytes += sum(sizes[part] for part in unused[entry])
 
     def discard(entry: str) -> None:
-        if entry not in used:
+        if entry not in used and unused[entry]:
             (own.home / entry / MANIFEST).unlink(missing_ok=True)  # First, so no job finds a half.
             remove(own.home / entry)
             return

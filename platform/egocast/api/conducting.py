@@ -46,7 +46,11 @@ def conduct(name: str, planner: Planner, samples: Sequence[Plan], console: Conso
         is_slight = {each.name for each in needed_stages(samples)} - {
             each.name for each in common
         } <= SLIGHT
-        room = 0 if is_slight and not space.rungs else executor.room_for_trials()
+        room = (
+            0
+            if (is_slight or space.budget == 1) and not space.rungs
+            else executor.room_for_trials()
+        )
         tags = {"egocast.sweep": identity}
         tracker.end_runs(tags)
         with tracker.run(name, tags) as run:

@@ -27,7 +27,16 @@ from egocast.storage.cache import local_file
 
 Format = Literal["epic100", "ego4d"]
 GOALS = {"epic100": "mtcn", "ego4d": "forecast"}
-TRAINED = ("mtcn", "voting", "retrieval", "action_lm", "lora", "compact")
+TRAINED = (
+    "recognizer",
+    "forecaster",
+    "mtcn",
+    "voting",
+    "retrieval",
+    "action_lm",
+    "lora",
+    "compact",
+)
 
 
 @dataclass(frozen=True)
@@ -100,7 +109,10 @@ def _plan_prediction(
             "give the id that `egocast run` printed."
         )
     made = json.loads((folder / "artifacts.json").read_text())
-    kind = yaml.safe_load((folder / "job.yaml").read_bytes())["dataset"]["kind"]
+    settings = yaml.safe_load((folder / "job.yaml").read_bytes())
+    if settings.get("evaluate") or settings.get("score"):
+        raise EgocastError(f"Run {run} only scored; export the run that trained the models.")
+    kind = settings["dataset"]["kind"]
     if kind != format or ("fusion" if format == "epic100" else "forecasts") not in made:
         raise EgocastError(
             f"Run {run} on {kind} cannot give this format; "

@@ -19,7 +19,9 @@ from egocast.api.checking import JobPlanner
 from egocast.api.progress import status_console
 from egocast.core.errors import EgocastError, Problems, without_login
 from egocast.core.settings import Settings
-from egocast.planning.job_files import PACKAGE, Overrides, load_job
+from egocast.planning.extensions import own_classes, own_files
+from egocast.planning.job_files import PACKAGE, Overrides, find_file, load_job
+from egocast.storage.files import unpack
 from egocast.sweeps.planner import Planner
 from egocast.sweeps.space_files import is_space, load_space
 
@@ -54,20 +56,24 @@ def submit(
 
     It returns once the cluster has checked the job, or with `follow` once the job has ended.
     """
-    problems, is_sweep = Problems(), is_space(job)
-    if is_sweep:
-        planner = Planner(load_space(job, overrides, problems), JobPlanner())
+    problems, space = Problems(), None
+    if is_space(job):
+        planner = Planner(space := load_space(job, overrides, problems), JobPlanner())
         planner.check(problems)
+        problems.raise_if_any()
+        file, tried = find_file(space.job, "jobs"), [planner.job, *planner.each_job(problems)]
     else:
-        read = load_job(job, [overrides], problems)
-    problems.raise_if_any()
+        file, tried = find_file(job, "jobs"), [load_job(job, [overrides], problems)]
+        problems.raise_if_any()
+    name = Path(job).stem if space else tried[0].name
     with upload_folder() as folder:
-        _write(folder / "job.yaml", planner.job if is_sweep else read)
-        name, command = (Path(job).stem, "sweep") if is_sweep else (read.name, "run")
-        if is_sweep:
-            space = planner.space.model_copy(update={"job": "job.yaml", "settings": {}})
-            _write(folder / "sweep" / f"{name}.yaml", space)
-        return send(folder, command, name, address, follow=follow, quiet=quiet)
+        for each in {str(own_classes(each)): each for each in tried}.values():
+            unpack({to: path.read_bytes() for to, path in own_files(each, file).items()}, folder)
+        _write(folder / "job.yaml", tried[0])
+        if space:
+            bare = space.model_copy(update={"job": "job.yaml", "settings": {}})
+            _write(folder / "sweep" / f"{name}.yaml", bare)
+        return send(folder, "sweep" if space else "run", name, address, follow=follow, quiet=quiet)
 
 
 def jobs(*, address: str | None = None) -> list["ClusterJob"]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import mlflow.artifacts
 import mlflow.pyfunc
+import yaml
 from mlflow.entities.model_registry import ModelVersion
 
 from egocast.core.errors import EgocastError, did_you_mean
@@ -99,6 +100,16 @@ def registered_artifact(store: Store, reference: str) -> Artifact:
             for part in list(Path(model).glob("data/*/*")):
                 part.rename(folder / part.name)
     return artifact
+
+
+def registered_job(store: Store, reference: str) -> tuple[str, dict[str, object]]:
+    """Return that version's `NAME:VERSION`, and the settings of the job that trained it."""
+    tracker = Tracker.open(store)
+    name, versions, wanted = _resolve(tracker, reference)
+    number = wanted or max(versions)
+    with tempfile.TemporaryDirectory() as scratch:
+        file = tracker.client.download_artifacts(str(versions[number].run_id), "job.yaml", scratch)
+        return f"{name}:{number}", yaml.safe_load(Path(file).read_bytes())
 
 
 def registered_uses(tracker: Tracker, store: Store) -> tuple[set[str], set[str]]:

@@ -37,10 +37,7 @@ class Planner:
         space, known = self.space, len(problems.messages)
         job = load_job(space.job, [space.settings], problems)
         grid = list(itertools.islice(space.grid(), MOST_CHECKED))
-        lists = {key: own for key, own in space.vary.items() if isinstance(own, list)}
-        alone = [grid[0][1] | {key: value} for key, own in lists.items() for value in own]
-        for values in (*itertools.starmap(self.values, grid), *alone, *space.stages):
-            load_job(space.job, [space.settings, values], problems)
+        self.each_job(problems)
         if len(problems.messages) > known:
             return
         self._check_metric(job, problems)
@@ -49,6 +46,14 @@ class Planner:
         if space.against and are_all and space.against not in names:
             hint = did_you_mean(space.against, names) or f" One is {names[0]!r}."
             problems.add(f"against is {space.against!r}, but no trial has that name.{hint}")
+
+    def each_job(self, problems: Problems) -> list[Job]:
+        """Return jobs that have, between them, every value that is listed."""
+        space, grid = self.space, list(itertools.islice(self.space.grid(), MOST_CHECKED))
+        lists = {key: own for key, own in space.vary.items() if isinstance(own, list)}
+        alone = [grid[0][1] | {key: value} for key, own in lists.items() for value in own]
+        tried = (*itertools.starmap(self.values, grid), *alone, *space.stages)
+        return [load_job(space.job, [space.settings, values], problems) for values in tried]
 
     @cached_property
     def job(self) -> Job:
