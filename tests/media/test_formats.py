@@ -1,5 +1,6 @@
 import struct
 from fractions import Fraction
+from unittest.mock import Mock
 
 import av
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from av.stream import Disposition
 from av.video.reformatter import ColorRange, ColorTrc
 
-from egocast.core.errors import LimitError
+from egocast.core.errors import LimitError, VideoError
 from egocast.media import sampling, skimming
 from egocast.media.clips import FrameRequest, Sound, SoundRequest
 from egocast.media.probe import probe
@@ -75,22 +76,22 @@ def test_every_form_shows_the_same_frames_at_the_same_times(
 def test_frames_that_nothing_needs_are_not_decoded(tmp_path, monkeypatch):
     path, decoded = write_clock(tmp_path / "v.mp4", range(500)), []
 
-    class Watched:
-        def __init__(self, track, make=skimming._decoder):
-            vars(self)["decoder"] = make(track)
-            vars(self)["flush_buffers"] = self.decoder.flush_buffers
+    class Watched(skimming._Decoder):
+        def decode(self, packets, wanted):
+            codec, self.codec = self.codec, Mock(wraps=self.codec)
 
-        def __setattr__(self, name, value):
-            setattr(self.decoder, name, value)
+            def decode(packet):
+                codec.skip_frame = self.codec.skip_frame
+                decoded.extend(frames := codec.decode(packet))
+                return frames
 
-        def decode(self, packet):
-            frames = self.decoder.decode(packet)
-            decoded.extend(frames)
-            return frames
+            self.codec.decode = decode
+            yield from super().decode(packets, wanted)
+            self.codec = codec
 
-    monkeypatch.setattr(skimming, "_decoder", Watched)
+    monkeypatch.setattr(skimming, "_Decoder", Watched)
     assert ticks_at(path, [108 / FPS, 400 / FPS]) == [108, 400]
-    assert [round(each.pts / 512) for each in decoded] == [100, 102, 104, 108, 400]
+    assert sorted(each.pts // 512 for each in decoded) == [100, 102, 104, 108, 400]
 
 
 def test_a_recording_that_starts_between_keyframes_starts_at_its_first_whole_frame(tmp_path):
@@ -98,6 +99,13 @@ def test_a_recording_that_starts_between_keyframes_starts_at_its_first_whole_fra
         track = add_pictures(output)
         output.mux(encode(track, map(clock_face, STEADY), STEADY)[3:])
     assert ticks_at(tmp_path / "v.ts", [0, 1, 1.99]) == [10, 35, 59]
+
+
+def test_recordings_joined_end_to_end_are_not_mixed_up(tmp_path):
+    parts = [write_clock(tmp_path / "v.ts", range(count)).read_bytes() for count in (30, 60)]
+    (tmp_path / "v.ts").write_bytes(b"".join(parts))
+    with pytest.raises(VideoError, match=r"v\.ts start again after 1\.16 s"):
+        ticks_at(tmp_path / "v.ts", [2])
 
 
 def test_frames_that_an_editor_has_trimmed_are_left_out(tmp_path):
@@ -240,6 +248,13 @@ def test_sound_keeps_its_time_across_a_gap(tmp_path, name, frames):
     path = write_sound(tmp_path / name, "flac", 8000, "mono", 35, range(0, 35 * FPS, 5))
     pitches = {start: pitch for start, (pitch, _) in heard(path, [1, 20, 33], frames).items()}
     assert pitches == {1: 400, 20: 2300, 33: 3600}
+
+
+def test_a_stream_that_is_cut_within_its_sound_is_still_heard(tmp_path):
+    whole = write_sound(tmp_path / "v.ts", "aac", 48_000, "stereo", 2, range(50)).read_bytes()
+    for cut in range(188 * 20, 188 * 40, 188):
+        (tmp_path / "v.ts").write_bytes(whole[:-cut])
+        assert heard(tmp_path / "v.ts", [0, 1])[1][0] == 400
 
 
 def test_a_video_without_sound_gives_no_clip_of_it(tmp_path):

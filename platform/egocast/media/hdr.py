@@ -20,7 +20,7 @@ BT2020_TO_BT709 = np.array(
 
 def tone_map(pixels: NDArray[np.uint16], transfer: int) -> NDArray[np.uint8]:
     """Turn (height, width, rgb) in BT.2020's colours, as PQ or HLG, into BT.709's."""
-    signal = pixels.astype(np.float32) / WIDEST_LEVEL
+    signal = np.divide(pixels, WIDEST_LEVEL, dtype=np.float32)
     nits = _pq_nits(signal) if transfer == ColorTrc.SMPTE2084 else _hlg_nits(signal)
     light = (nits @ BT2020_TO_BT709.T / WHITE_NITS).clip(0)
     # A pixel's channels are dimmed together, which keeps its hue.

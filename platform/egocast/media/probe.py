@@ -119,6 +119,9 @@ def _end_seconds(container: InputContainer, track: av.VideoStream, clock: FrameC
     if length and container.format.name.startswith("mov"):  # FFmpeg has checked it by the index.
         return clock.seconds(start + length)
     stated = length * clock.tick_seconds or (container.duration or 0) / av.time_base
-    with suppress(av.error.PermissionError):  # FFmpeg's word for a place that it cannot find.
-        container.seek(clock.stamp(max(0, stated - TAIL_SECONDS)), stream=track)
-    return max(map(clock.packet_end_seconds, container.demux(track)))
+    for seconds in (max(0, stated - TAIL_SECONDS), 0):
+        with suppress(av.error.PermissionError):  # FFmpeg's word for a place that it cannot find.
+            container.seek(clock.stamp(seconds), stream=track)
+        if end := max(map(clock.packet_end_seconds, container.demux(track))):
+            break
+    return end

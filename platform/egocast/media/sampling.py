@@ -11,7 +11,7 @@ import av
 from egocast.core.errors import VideoError
 from egocast.core.locations import Location
 from egocast.media.clips import FrameRequest, Frames, Sound, SoundRequest
-from egocast.media.clock import FrameClock
+from egocast.media.clock import LONGEST_STEP_BACK_SECONDS, FrameClock
 from egocast.media.frame_folders import sample_frames
 from egocast.media.pictures import FramePicker
 from egocast.media.probe import OVERRUN_SECONDS, VideoInfo, open_video, sound_track
@@ -24,6 +24,8 @@ THREADS = min(8, os.cpu_count() or 1)
 SEEKABLE = ("mov", "matroska")
 # A seek lands early, since sound is stored only roughly beside its picture.
 SHORTEST_JUMP_SECONDS, RUN_UP_SECONDS = 5, 2
+# A stream that was cut begins and ends with part of a packet, which is a moment's silence.
+MOST_LOST_SOUND_PACKETS = 4
 
 
 class Reader(Protocol):
@@ -81,7 +83,7 @@ def _pass(
         if pictures and skims:
             readers[track] = stack.enter_context(closing(Skimmer(track, clock, pictures, threads)))
         elif pictures:
-            readers[track] = _EveryFrame(track, clock, pictures, threads)
+            readers[track] = _EveryFrame(path, track, clock, pictures, threads)
         if sounds and (audible := sound_track(container)):
             readers[audible] = _EverySound(sounds)
         seeks, sought = skims and container.format.name.startswith(SEEKABLE), -math.inf
@@ -106,10 +108,16 @@ class _EveryFrame:
     """Decodes a track from its start, which works for any that can be played."""
 
     def __init__(
-        self, track: av.VideoStream, clock: FrameClock, pictures: FramePicker, threads: int
+        self,
+        path: Location,
+        track: av.VideoStream,
+        clock: FrameClock,
+        pictures: FramePicker,
+        threads: int,
     ) -> None:
         track.thread_type, track.thread_count = "AUTO", threads
-        self.clock, self.pictures = clock, pictures
+        self.path, self.clock, self.pictures = path, clock, pictures
+        self.seconds = 0.0
 
     @property
     def next_seconds(self) -> float:
@@ -117,7 +125,14 @@ class _EveryFrame:
 
     def read(self, packet: "av.Packet[av.VideoStream]") -> Iterator[Frames]:
         for frame in packet.decode():
-            yield from self.pictures.show(frame, self.clock(frame))
+            before, seconds = self.seconds, self.clock(frame)
+            if seconds < before - LONGEST_STEP_BACK_SECONDS:
+                raise VideoError(
+                    f"The timestamps of {self.path} start again after {before:.2f} s, as when "
+                    "files are joined end to end; `ffmpeg -i IN -c copy OUT.mp4` mends that."
+                )
+            self.seconds = seconds
+            yield from self.pictures.show(frame, seconds)
 
     def finish(self) -> Iterator[Frames]:
         yield from self.pictures.answer(self.clock.end_seconds + OVERRUN_SECONDS)
@@ -125,14 +140,20 @@ class _EveryFrame:
 
 class _EverySound:
     def __init__(self, sounds: SoundPicker) -> None:
-        self.sounds = sounds
+        self.sounds, self.lost = sounds, 0
 
     @property
     def next_seconds(self) -> float:
         return self.sounds.next_seconds
 
     def read(self, packet: "av.Packet[av.AudioStream]") -> Iterator[Sound]:
-        for frame in packet.decode():
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError:
+            frames, self.lost = [], self.lost + 1
+            if self.lost > MOST_LOST_SOUND_PACKETS:
+                raise
+        for frame in frames:
             yield from self.sounds.hear(frame)
 
     def finish(self) -> Iterator[Sound]:
