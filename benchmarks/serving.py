@@ -21,8 +21,7 @@ import torch
 
 import egocast
 from egocast.pipeline.pipeline import Pipeline
-from egocast.runtime.registry import registered_pipeline
-from egocast.runtime.tracking import Tracker
+from egocast.runtime.registry import registered_artifact
 from egocast.serving.record import Record, deployment_folder
 from egocast.storage.artifacts import Store
 
@@ -84,11 +83,9 @@ def load(ask, change=None):
     print(f"{(statuses != 200).sum()} of {len(times)} failed; GB {memory}; now {serving}")
 
 
-with (
-    requests.Session() as session,
-    registered_pipeline(Tracker.open(store), status.pipeline) as folder,
-):
-    past, pipeline = predict(session).json()["actions"], Pipeline(folder)
+with requests.Session() as session:
+    past = predict(session).json()["actions"]
+    pipeline = Pipeline(registered_artifact(store, status.pipeline).folder)
     ways = [lambda: pipeline.forecast(pipeline.read_past(past)), lambda: forecast(session)]
     torch.set_num_threads(1)  # As in a replica.
     direct, served = np.median([[timed(way)[1] for way in ways] for _ in range(100)], 0)

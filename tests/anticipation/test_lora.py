@@ -66,10 +66,8 @@ def assert_learned_and_reloads(llm, folder, updates):
 
 
 @pytest.fixture(scope="module")
-def two_workers(tmp_path_factory):
-    with RayExecutor(
-        workers=2, gpus_per_worker=0, scratch=tmp_path_factory.mktemp("ray")
-    ) as executor:
+def two_workers():
+    with RayExecutor(workers=2, gpus_per_worker=0) as executor:
         yield executor
 
 

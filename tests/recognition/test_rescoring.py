@@ -195,3 +195,9 @@ def test_an_action_with_no_neighbours_is_left_to_mtcn(knows_the_routine):
     for seed in range(10):
         scores = random_scores(seed, 1)
         assert answers(knows_the_routine, scores, weight=0.9).equal(HEADS.best(scores, 1)[0][0])
+
+
+def test_among_new_neighbours_an_ngram_model_guesses_the_commonest(tmp_path):
+    count_ngrams(spec(kind="ngram"), [[Action(1, 1)] * 5 + [Action(0, 2)]], tmp_path)
+    unseen = torch.tensor([[Action(0, 0)] * 3])
+    assert load_action_lm(tmp_path).guess_targets(unseen).actions == [Action(1, 1)]

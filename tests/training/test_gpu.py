@@ -27,7 +27,7 @@ def test_replayed_steps_give_the_weights_of_plain_ones(tmp_path, monkeypatch, op
         [],
         [],
     )
-    for share_of_gpu in (0.25, 0):  # Features that stay on the CPU rule replaying out.
+    for share_of_gpu in (0.4, 0):  # Features that stay on the CPU rule replaying out.
         monkeypatch.setattr("egocast.perception.feature_table.SHARE_OF_GPU", share_of_gpu)
         assert objective().is_replayable == bool(share_of_gpu)
         updates = []

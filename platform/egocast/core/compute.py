@@ -25,11 +25,6 @@ def resolve_precision(setting: PrecisionSetting, *, on_gpu: bool) -> Precision:
     return "bf16" if on_gpu or torch.cpu.get_capabilities().get("avx512_bf16") else "fp32"
 
 
-def steady_precision(setting: PrecisionSetting, *, on_gpu: bool) -> Precision:
-    """For generation, `auto` is fp32 on any CPU: bf16's rounding makes answers vary by batch."""
-    return "fp32" if setting == "auto" and not on_gpu else resolve_precision(setting, on_gpu=on_gpu)
-
-
 def autocast(precision: Precision) -> torch.autocast:
     return torch.autocast(current_device().type, torch.bfloat16, enabled=precision == "bf16")
 

@@ -13,7 +13,7 @@ from torch.nn import functional
 from egocast.core.settings import Settings
 from egocast.perception.features import Modality
 from egocast.perception.grid import Grid
-from egocast.recognition.projection import Projection
+from egocast.recognition.projection import Projections
 
 # Each row is told how like the rows this far away it is, which shows a change whatever the action.
 LIKENESS_ROWS = (1, 2, 4)
@@ -58,12 +58,7 @@ class DetectorNetwork(nn.Module):
     def __init__(self, spec: DetectorSpec) -> None:
         super().__init__()
         self.spec, width = spec, spec.width
-        self.projections = nn.ModuleDict(
-            {
-                name: Projection(own, width, spec.input_dropout)
-                for name, own in spec.feature_widths.items()
-            }
-        )
+        self.projections = Projections(spec.feature_widths, width, spec.input_dropout)
         self.likeness = nn.Linear(2 * len(LIKENESS_ROWS) * len(self.projections), width)
         levels = (spec.reach // ROWS_PER_COARSEST_POINT).bit_length()
         self.entries = nn.ModuleList(_Convolution(width) for _ in range(levels))
@@ -83,9 +78,8 @@ class DetectorNetwork(nn.Module):
         Rows that are not (batch, rows) `is_real` lie beyond the video's end.
         """
         projected, likeness = [], []
-        for name, projection in self.projections.items():
-            assert isinstance(projection, Projection)
-            rows, present = features[name]  # type: ignore[index]
+        for name, projection in self.projections.by_modality.items():
+            rows, present = features[name]
             shown = (present & is_real)[..., None]
             projected.append(projection(rows) * shown)
             likeness += _likeness(functional.normalize(projection.scale(rows), dim=-1) * shown)

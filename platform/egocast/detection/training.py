@@ -12,11 +12,10 @@ from torch.nn import functional
 from egocast.core.actions import Action, Span
 from egocast.detection.network import DetectorNetwork, DetectorSpec, Points
 from egocast.detection.settings import DetectionSettings
-from egocast.perception.feature_table import FeatureTable
+from egocast.perception.feature_table import feature_tables
 from egocast.perception.features import Features
 from egocast.perception.grid import Grid
 from egocast.recognition.heads import Heads
-from egocast.recognition.projection import Projection
 from egocast.storage.weights import save_network
 from egocast.training.objective import Objective, pick
 
@@ -59,10 +58,7 @@ class DetectorObjective(Objective):
     ) -> None:
         super().__init__()
         lengths = [max((len(track.present) for track in own.values()), default=1) for own in dense]
-        names = sorted({name for video in dense for name in video}, reverse=True)
-        self.tables = {
-            name: FeatureTable([own.get(name) for own in dense], lengths) for name in names
-        }
+        self.tables = feature_tables(dense, lengths)
         self.heads, self.total = heads, sum(lengths)
         spans, labels, counts = _lay_out(grid, videos, lengths)
         longest = int(np.diff(spans).max())
@@ -86,9 +82,7 @@ class DetectorObjective(Objective):
                 reach=self.reach,
             )
         )
-        for name, projection in zip(names, self.model.projections.values(), strict=True):
-            assert isinstance(projection, Projection)
-            projection.standardize([video[name] for video in dense if name in video])
+        self.model.projections.standardize(dense)
         self.classifier = nn.Linear(settings.width, sum(heads.sizes))
         self.num_examples, self.num_chances = max(settings.batch_size, self.total // self.reach), 5
         self.is_replayable = all(table.is_resident for table in self.tables.values())
@@ -107,11 +101,9 @@ class DetectorObjective(Objective):
             for column, (name, table) in enumerate(self.tables.items())
         }
         is_still = still < STILL_SHARE
-        for (name, (own, present)), scaling in zip(
-            features.items(), self.model.projections.children(), strict=True
-        ):
-            assert isinstance(scaling, Projection)
-            strange = own[:, :1] + scaling.std * torch.randn_like(own[:, :1])
+        for name, (own, present) in features.items():
+            spread = self.model.projections.by_modality[name].std
+            strange = own[:, :1] + spread * torch.randn_like(own[:, :1])
             features[name] = torch.where(is_still[:, None, None], strange, own), present
         points: Points = self.model(features, is_real)
         counts = is_real & self.counts[rows]

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from egocast.core.compute import current_device
-from egocast.perception.features import Track
+from egocast.perception.features import Features, Modality, Track
 
 # Beyond this a CPU reads the videos' own files, whose pages all workers share.
 MOST_BYTES_COPIED = 2**30
-SHARE_OF_GPU = 0.25
+SHARE_OF_GPU = 0.4
 
 
 class FeatureTable:
@@ -53,3 +53,11 @@ class FeatureTable:
         parts = zip(runs, (flat - self.starts[videos]).split(sizes), wanted, strict=True)
         read = torch.cat([self.blocks[video][own, clip] for video, own, clip in parts])
         return read.view(*rows.shape, *read.shape[1:]).to(rows.device)
+
+
+def feature_tables(
+    videos: Sequence[Features], lengths: Sequence[int]
+) -> dict[Modality, FeatureTable]:
+    """Return a table for each modality that any video has, video before audio."""
+    names = sorted({name for video in videos for name in video}, reverse=True)
+    return {name: FeatureTable([video.get(name) for video in videos], lengths) for name in names}

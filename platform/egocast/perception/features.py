@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from egocast.core.errors import EgocastError
+from egocast.core.locations import Location
 
 Modality = Literal["video", "audio"]
 
@@ -26,7 +27,7 @@ class Track:
     """In dense features, which have a clip for each row of a grid: the seconds that one covers."""
 
     @classmethod
-    def imported(cls, clips: Tensor, path: Path, window_seconds: float = 0) -> "Track":
+    def imported(cls, clips: Tensor, path: Location, window_seconds: float = 0) -> "Track":
         if not clips.isfinite().all():
             raise EgocastError(f"{path} holds a feature that is NaN or infinite; extract it again.")
         return cls(clips, torch.ones(len(clips), dtype=torch.bool), window_seconds)

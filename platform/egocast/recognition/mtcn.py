@@ -14,7 +14,7 @@ from egocast.perception.features import Features, Modality
 from egocast.recognition.classifier import Classifier, WindowScores
 from egocast.recognition.dropout import Dropout
 from egocast.recognition.heads import Heads
-from egocast.recognition.projection import Projection
+from egocast.recognition.projection import Projections
 from egocast.recognition.settings import Clips, MTCNSettings
 from egocast.recognition.transformer import Encoder, fourier_features
 
@@ -51,12 +51,7 @@ class MTCN(Classifier):
         def vectors(count: int) -> nn.Parameter:
             return nn.Parameter(settings.embedding_std * torch.randn(count, settings.width))
 
-        self.projections = nn.ModuleDict(
-            {
-                name: Projection(width, settings.width, settings.input_dropout)
-                for name, width in spec.feature_widths.items()
-            }
-        )
+        self.projections = Projections(spec.feature_widths, settings.width, settings.input_dropout)
         self.modalities = vectors(2) if len(self.projections) == 2 else None
         self.summaries = vectors(summaries)
         match settings.positions:

@@ -7,11 +7,10 @@ import torch
 from torch import Tensor
 
 from egocast.core.actions import Labels
-from egocast.perception.feature_table import FeatureTable
+from egocast.perception.feature_table import feature_tables
 from egocast.perception.features import Features
 from egocast.recognition.heads import Heads
 from egocast.recognition.mtcn import MTCN, MTCNSpec
-from egocast.recognition.projection import Projection
 from egocast.recognition.settings import MTCNSettings
 from egocast.storage.weights import save_network
 from egocast.training.objective import Objective, pick
@@ -27,22 +26,15 @@ class MTCNObjective(Objective):
     ) -> None:
         super().__init__()
         self.settings, self.heads, self.videos = settings, heads, VideoBounds(actions)
-        # Video comes before audio.
-        names = sorted({name for video in features for name in video}, reverse=True)
-        self.tables = {
-            name: FeatureTable([video.get(name) for video in features], list(map(len, actions)))
-            for name in names
-        }
+        self.tables = feature_tables(features, list(map(len, actions)))
         widths = {name: table.width for name, table in self.tables.items()}
         self.model = MTCN(MTCNSpec(settings=settings, heads=heads, feature_widths=widths))
         self.register_buffer("labels", heads.encode([each for video in actions for each in video]))
         self.register_buffer("mixup", torch.tensor(settings.mixup))
-        self.num_examples, self.num_chances = len(self.labels), 3 + len(names) * settings.window
+        self.num_examples, self.num_chances = len(self.labels), 3 + len(widths) * settings.window
         self.is_replayable = all(table.is_resident for table in self.tables.values())
         if settings.standardize:
-            for name, projection in zip(names, self.model.projections.values(), strict=True):
-                assert isinstance(projection, Projection)
-                projection.standardize([video[name] for video in features if name in video])
+            self.model.projections.standardize(features)
 
     def forward(self, indices: Tensor, chances: Tensor) -> Tensor:
         settings = self.settings

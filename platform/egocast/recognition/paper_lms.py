@@ -15,6 +15,8 @@ from egocast.recognition.recognitions import Recognitions
 from egocast.recognition.transformer import Encoder, sinusoids
 
 NGRAM_SMOOTHING = 0.01
+# A class's frequency adds this much of the smoothing at most, which is enough to break a tie.
+TIE_BREAK = 0.01
 
 
 class PaperLM(ActionLM):
@@ -98,7 +100,7 @@ class BiLSTM(PaperLM):
 
 
 class NGram(PaperLM):
-    """Counts the targets seen between exactly these neighbours. New neighbours tell it nothing."""
+    """Counts the targets seen between these neighbours. Among new ones, the commonest wins."""
 
     windows: Tensor
 
@@ -113,11 +115,16 @@ class NGram(PaperLM):
             for own in beliefs.split(self.heads.sizes, -1)
         ]
         masked = torch.stack(likeliest, -1)
-        counts = torch.full((len(masked), sum(self.heads.sizes)), NGRAM_SMOOTHING)
+        counts = self._smoothing.repeat(len(masked), 1)
         for row, context in enumerate(_keys(masked)):
             for column, count in self._counts.get(context, {}).items():
                 counts[row, column] += count
         return counts.log().to(masked.device)
+
+    @cached_property
+    def _smoothing(self) -> Tensor:
+        frequencies = self.believe(self.windows[:, self.spec.target]).mean(0).cpu()
+        return NGRAM_SMOOTHING * (1 + TIE_BREAK * frequencies)
 
     @cached_property
     def _counts(self) -> dict[tuple[int, ...], Counter[int]]:

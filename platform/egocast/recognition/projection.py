@@ -1,11 +1,11 @@
 """Bringing features to the scale and width of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
 
-from egocast.perception.features import Track
+from egocast.perception.features import Features, Modality, Track
 from egocast.recognition.dropout import Dropout
 
 SEGMENTS_FOR_STATISTICS = 5000
@@ -41,3 +41,16 @@ class Projection(Standardization):
 
     def forward(self, features: Tensor) -> Tensor:
         return torch.relu(self.linear(self.dropout(self.scale(features))))
+
+
+class Projections(nn.ModuleDict):
+    """One for each modality."""
+
+    def __init__(self, feature_widths: Mapping[Modality, int], width: int, dropout: float) -> None:
+        own = {name: Projection(each, width, dropout) for name, each in feature_widths.items()}
+        super().__init__({str(name): each for name, each in own.items()})
+        self.by_modality = own
+
+    def standardize(self, videos: Sequence[Features]) -> None:
+        for name, projection in self.by_modality.items():
+            projection.standardize([video[name] for video in videos if name in video])

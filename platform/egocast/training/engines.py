@@ -16,7 +16,7 @@ from egocast.core.settings import Precision
 from egocast.storage.files import pack, unpack
 from egocast.training.group import place_in_group
 from egocast.training.objective import Objective
-from egocast.training.recipe import Recipe, Strategy
+from egocast.training.recipe import Recipe, SmallRecipe, Strategy
 
 Examples = tuple[Tensor, Tensor]
 """Their indices and their chances."""
@@ -50,7 +50,7 @@ def start_engine(
     if strategy == "ddp":
         is_one_piece = not _is_shared() and recipe.accumulation == 1
         can_replay = model.is_replayable and is_one_piece and current_device().type == "cuda"
-        replays = recipe.cuda_graphs and can_replay
+        replays = isinstance(recipe, SmallRecipe) and recipe.cuda_graphs and can_replay
         yield (_Replaying if replays else _PyTorch)(model, recipe, precision)
         return
     with ExitStack() as stack:

@@ -32,8 +32,6 @@ class Recipe(Settings):
     """`cosine` warms up first; `steps` divides the rate by ten after 50% and 75% of training."""
     weight_decay: NonNegativeFloat = 0.01
     max_gradient_norm: PositiveFloat | None = 1.0
-    cuda_graphs: bool = False
-    """On one GPU, replay a small model's step as a CUDA graph. This has never been run."""
 
     def steps(self, num_examples: int) -> int:
         per_epoch = math.ceil(num_examples / self.batch_size)
