@@ -92,3 +92,11 @@ def test_a_damaged_video_fails_the_job_once_the_others_are_kept(tmp_path, monkey
     assert (result.stages[0].name, result.stages[0].reused) == ("features", True)
     listing = json.loads(result.outputs["features"].read_bytes())
     assert [video["name"] for video in listing] == ["v1", "v2"]
+
+
+def test_the_training_videos_are_finished_though_the_only_evaluated_one_is_damaged(tmp_path):
+    settings = EXTRACT | {"dataset.path": write_dataset(tmp_path, length=3)}
+    spoil_start(tmp_path / "videos" / "v2.mp4")
+    with pytest.raises(egocast.EgocastError, match=r"^Cannot read the video .*v2\.mp4"):
+        run("mtcn", settings)
+    assert egocast.check("extract", settings | {"dataset.skip_damaged": True}).stages[0].reused

@@ -1,6 +1,7 @@
 """Getting as far as can be got with damaged videos among the sound ones."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 DECODING_STAGES = ("features", "captions")
+# The second serves where every evaluated video is damaged.
+WITHOUT_DAMAGED = (
+    {"dataset.skip_damaged": True},
+    {"dataset.skip_damaged": True, "dataset.evaluate_on": "holdout"},
+)
 
 
 def around_damage(planner: JobPlanner, work: Callable[[], Result]) -> Result:
@@ -38,10 +44,12 @@ def plan_as_far_as_possible(planner: JobPlanner, job: str | Path, *overrides: Ov
         return planner(job, *overrides)
     except DamageError as error:
         damage = error
-    try:
-        plan = planner(job, *overrides, {"dataset.skip_damaged": True})
-    except EgocastError:
-        raise damage from None
+    for settings in WITHOUT_DAMAGED:
+        with suppress(EgocastError):
+            plan = planner(job, *overrides, settings)
+            break
+    else:
+        raise damage
 
     from egocast.stages.stage import Stage  # It brings PyTorch, so mistakes come first.
 

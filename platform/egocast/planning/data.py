@@ -68,20 +68,21 @@ def load_data(
     """
     settings, known_problems = job.dataset, len(problems.messages)
     dataset = read_dataset(settings, problems)
-    # A split may seem empty only because its rows had mistakes.
-    split_problems = problems if len(problems.messages) == known_problems else Problems()
+    has_good_rows = len(problems.messages) == known_problems
     folder = video_folder(settings) if job.needs_videos else None
     footage, damaged = (
         _inspect(candidates(job, dataset), folder, damage or {}, problems) if folder else ({}, {})
     )
     dataset, notes = dataset.without(damaged), _judge(damaged, settings, problems)
+    # A split may seem empty only because its rows had mistakes, or its videos must be replaced.
+    is_whole = has_good_rows and (settings.skip_damaged or not damaged)
 
     holds_out = not dataset.is_divided and settings.evaluate_on == "val" and job.goal != "extract"
     train: tuple[Recording, ...]
     if holds_out and whole and not job.trains:
         train, evaluated, holds_out = (), dataset.splits.get("train", ()), False
     else:
-        train, evaluated = choose_splits(job, dataset, split_problems)
+        train, evaluated = choose_splits(job, dataset, problems if is_whole else Problems())
         dataset = dataset.divided()
     if not train + evaluated and not problems.messages:
         problems.add(f"{settings.path} lists no segments that can be used.")
@@ -138,9 +139,10 @@ def _judge(damaged: Mapping[str, str], settings: DatasetSettings, problems: Prob
     """Return a note on each damaged video, if they may be left out."""
     if settings.skip_damaged:
         return [f"{name} is left out. {cause}" for name, cause in damaged.items()]
+    if damaged and not problems.messages:
+        problems.kind = DamageError
     for cause in damaged.values():
         problems.add(f"{cause} Replace it, or leave it out with dataset.skip_damaged=true.")
-        problems.kind = DamageError
     return []
 
 
