@@ -59,8 +59,9 @@ class OwnVideoEncoder(_OwnEncoder):
         self, extension: Extension, frame_size: tuple[int, int] | None, frames: int | None
     ) -> None:
         super().__init__(extension)
-        size = self._attribute("frame_size", tuple[PositiveInt, PositiveInt], USUAL_FRAME_SIZE)
-        self.height, self.width = frame_size or size
+        own = self._attribute("frame_size", tuple[PositiveInt, PositiveInt], USUAL_FRAME_SIZE)
+        size: tuple[int, int] = frame_size or own
+        self.height, self.width = size
         self.frames: int = frames or self._attribute("frames", PositiveInt, 1)
         blank = np.zeros((2, self.frames, self.height, self.width, 3), np.uint8)
         self.feature_width = self(blank).shape[1]

@@ -24,7 +24,7 @@ def own_classes(job: Job) -> dict[str, str]:
 
 def own_files(job: Job, job_file: Path) -> dict[str, Path]:
     """Return the files that another machine needs for those classes, by their import paths."""
-    files = {}
+    files: dict[str, Path] = {}
     for name, key in own_classes(job).items():
         with blaming(key, name):
             files |= source_files(ClassName.parse(name).module, search_folders(job_file))

@@ -32,7 +32,7 @@ def inherited_settings(job: Job, trained_with: Mapping[str, object]) -> dict[str
     """
     given, known = dict(flatten(job.model_dump(exclude_unset=True))), job.flat()
     is_own_data = job.evaluate and known["dataset.path"] in (None, trained_with["dataset.path"])
-    left_out = NEVER if is_own_data else NEVER + DATA
+    left_out: tuple[str, ...] = NEVER if is_own_data else NEVER + DATA
     if not is_own_data and trained_with["past"] not in ("recognized", "labels"):
         left_out += ("past",)
     wanted = (*MODELS, "name") if job.evaluate else MODELS

@@ -63,7 +63,7 @@ class Plan:
 
     def start(self, part: str) -> Start | None:
         """Return the weights that the training of this part starts from, if any."""
-        return self.origin and self.origin.start(part, self.data.dataset.taxonomy)
+        return self.origin.start(part, self.data.dataset.taxonomy) if self.origin else None
 
     def extension(self, name: str) -> Extension:
         extension = self.models[name]

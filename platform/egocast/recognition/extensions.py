@@ -53,7 +53,7 @@ class OwnRecognizer(Classifier):
         self.spec, self.extension, self.network = spec, extension, extension.create(spec)
         self.heads, self.feature_widths = spec.heads, spec.widths
         self.window, self.target = spec.window, spec.target
-        self.register_state_dict_post_hook(_untie)
+        self.register_state_dict_post_hook(_untie)  # type: ignore[no-untyped-call]
         with torch.no_grad():  # This finds a wrong shape at once, and sizes any lazy layer.
             self.eval()({name: self._blank(name, 2) for name in spec.widths})
 
