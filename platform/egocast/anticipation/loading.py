@@ -14,8 +14,6 @@ from egocast.anticipation.completion import Completer, Decoding
 from egocast.anticipation.exemplars import Embed, ExemplarPool
 from egocast.anticipation.extensions import OwnSampler
 from egocast.anticipation.forecaster import Past, Sampler
-from egocast.anticipation.generation import LocalCompleter
-from egocast.anticipation.llm import LanguageModel
 from egocast.anticipation.palm import PALM
 from egocast.anticipation.prompts import Prompter
 from egocast.anticipation.server import ServedLLM, ServerCompleter
@@ -82,6 +80,10 @@ def _load_sampler(
     if isinstance(spec.llm, ServedLLM):
         complete = ServerCompleter(spec.llm, decoding)
     else:
+        # These bring in transformers, which takes seconds and which planning does without.
+        from egocast.anticipation.generation import LocalCompleter
+        from egocast.anticipation.llm import LanguageModel
+
         complete = LocalCompleter(LanguageModel(spec.llm, precision, parts.get("lora")), decoding)
     return PALM(
         prompter,

@@ -2,11 +2,16 @@
 
 from typing import Literal
 
-from egocast.anticipation.llm import LocalLLM
 from egocast.anticipation.server import ServedLLM
-from egocast.anticipation.settings import Content, ExemplarSettings
+from egocast.anticipation.settings import Content, ExemplarSettings, Quantization
 from egocast.core.settings import Settings
 from egocast.storage.pretrained import Pretrained
+
+
+class LocalLLM(Settings):
+    model: Pretrained
+    quantization: Quantization = "none"
+    context: int | None = None
 
 
 class TextSimilarity(Settings):

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from egocast.anticipation.compact import CompactSpec
 from egocast.anticipation.extensions import ForecastTask, require_forecaster
-from egocast.anticipation.llm import LocalLLM
 from egocast.anticipation.server import ServedLLM, find_served_model
 from egocast.anticipation.settings import (
     CompactSettings,
@@ -17,6 +16,7 @@ from egocast.anticipation.specs import (
     CompactSamplerSpec,
     EnsembleSpec,
     ForecasterSpec,
+    LocalLLM,
     OwnSpec,
     PALMSpec,
     RepeatSpec,

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from egocast.anticipation.llm import LocalLLM
-from egocast.anticipation.specs import PALMSpec, RetrieveSpec, members
+from egocast.anticipation.specs import LocalLLM, PALMSpec, RetrieveSpec, members
 from egocast.core.actions import Taxonomy
 from egocast.pipeline.pipeline import PipelineSpec, read_spec
 from egocast.planning.job import Job

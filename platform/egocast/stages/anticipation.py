@@ -14,11 +14,9 @@ from egocast.anticipation.compact import CompactSpec
 from egocast.anticipation.compact_training import CompactObjective
 from egocast.anticipation.exemplars import ExemplarPool, TrainingWindows
 from egocast.anticipation.extensions import ForecastTask, fit_forecaster
-from egocast.anticipation.llm import LanguageModel, LocalLLM, import_peft
-from egocast.anticipation.lora import LoRAObjective
 from egocast.anticipation.prompts import Prompter
 from egocast.anticipation.settings import Content, LoRASettings
-from egocast.anticipation.specs import TextSimilarity
+from egocast.anticipation.specs import LocalLLM, TextSimilarity
 from egocast.anticipation.wording import Wording
 from egocast.core.actions import Labels, Taxonomy
 from egocast.core.progress import Report, Update
@@ -32,6 +30,7 @@ from egocast.stages.starts import Start, starting
 from egocast.storage.artifacts import Artifact
 from egocast.storage.extensions import Extension
 from egocast.storage.files import file_names
+from egocast.training.objective import Objective
 
 TEXTS_PER_BATCH = 256
 
@@ -98,7 +97,11 @@ def tune_language_model(
 ) -> None:
     """Training starts from the `adapter`, if there is one."""
 
-    def objective() -> LoRAObjective:
+    def objective() -> Objective:
+        # These bring in transformers, which takes seconds and which planning does without.
+        from egocast.anticipation.llm import LanguageModel, import_peft
+        from egocast.anticipation.lora import LoRAObjective
+
         pool = ExemplarPool.load(exemplars.folder)
         prompter = Prompter(Wording(taxonomy), content, pool.windows.length)
         tuning = LoRAObjective(settings, LanguageModel(llm, precision), prompter, pool)
