@@ -127,6 +127,11 @@ def test_with_no_splits_whole_videos_are_held_out(tmp_path, header):
     assert len(splits["train"]) == 10
 
 
+def test_a_label_that_runs_into_an_empty_split_column_is_the_only_mistake(tmp_path):
+    with pytest.raises(EgocastError, match=r"^\S+, row 3: split is 'tap'"):
+        read(tmp_path, f"{HEADER}\na,0,1,wash,cup\na,1,2,turn on, slowly,tap")
+
+
 def test_a_table_beyond_the_limits_is_refused(tmp_path):
     with pytest.raises(LimitError, match="limit of 2,000,000 rows"):
         read(tmp_path, CLEAN + "\n" * 2_000_000)

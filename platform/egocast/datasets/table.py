@@ -67,8 +67,8 @@ def _dataset(rows: list[Row], problems: Problems) -> Dataset:
     verbs, verb_ids = _classes(row.cells["verb"] for row in rows)
     nouns, noun_ids = _classes(row.cells["noun"] for row in rows)
     videos = _video_names(row.cells["video"] for row in rows)
-    is_divided = any(row.cells.get("split") for row in rows)
-    own_splits = [_split(row, problems) if is_divided else "train" for row in rows]
+    is_divided = any(row.cells.get("split", "").lower() in SPLITS for row in rows)
+    own_splits = [_split(row, problems, is_divided=is_divided) for row in rows]
     labelled = {"train"} | {
         split
         for row, split in zip(rows, own_splits, strict=True)
@@ -93,8 +93,8 @@ def _dataset(rows: list[Row], problems: Problems) -> Dataset:
     return Dataset(Taxonomy(verbs, nouns), recordings, is_divided=is_divided)
 
 
-def _split(row: Row, problems: Problems) -> Split | None:
-    text = row.cells["split"]
+def _split(row: Row, problems: Problems, *, is_divided: bool) -> Split | None:
+    text = row.cells.get("split") or ("" if is_divided else "train")
     if not text:
         problems.add(f"{row.origin}: split is empty, but other rows have one; fill in all or none.")
     elif text.lower() not in SPLITS:

@@ -19,7 +19,9 @@ from egocast.datasets.text_files import require_size
 UNREADABLE = (
     zipfile.BadZipFile,
     zlib.error,
+    EOFError,
     OSError,
+    RuntimeError,
     LookupError,
     SyntaxError,
     TypeError,

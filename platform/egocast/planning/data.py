@@ -75,14 +75,14 @@ def load_data(
     )
     dataset, notes = dataset.without(damaged), _judge(damaged, settings, problems)
     # A split may seem empty only because its rows had mistakes, or its videos must be replaced.
-    is_whole = has_good_rows and (settings.skip_damaged or not damaged)
+    can_judge_splits = has_good_rows and (settings.skip_damaged or not damaged)
 
     holds_out = not dataset.is_divided and settings.evaluate_on == "val" and job.goal != "extract"
     train: tuple[Recording, ...]
     if holds_out and whole and not job.trains:
         train, evaluated, holds_out = (), dataset.splits.get("train", ()), False
     else:
-        train, evaluated = choose_splits(job, dataset, problems if is_whole else Problems())
+        train, evaluated = choose_splits(job, dataset, problems if can_judge_splits else Problems())
         dataset = dataset.divided()
     if not train + evaluated and not problems.messages:
         problems.add(f"{settings.path} lists no segments that can be used.")
@@ -96,9 +96,8 @@ def load_data(
 
     if job.needs_captions and job.captions.path:
         with problems.collect():
-            data = replace(
-                data, captions=read_captions(job.captions.path, data.recordings, problems)
-            )
+            captions = read_captions(job.captions.path, data.recordings, problems)
+            data = replace(data, captions=captions)
     if folder:
         files = tuple(footage[recording] for recording in data.recordings)
         _refuse_aliases(data.recordings, files, problems)
@@ -120,11 +119,8 @@ def _inspect(
             pieces = find_footage(recording, folder, own)
         except VideoError as error:
             return (), own, str(error)
-        return (
-            pieces,
-            own,
-            next((damage[each.path] for each in pieces if each.path in damage), None),
-        )
+        causes = (damage[each.path] for each in pieces if each.path in damage)
+        return pieces, own, next(causes, None)
 
     footage, damaged = {}, {}
     for each, (pieces, own, cause) in zip(recordings, in_threads(inspect, recordings), strict=True):

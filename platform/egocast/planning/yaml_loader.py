@@ -5,7 +5,8 @@ from typing import Any
 import yaml
 
 MOST_DEPTH = 32
-MOST_VALUES = 100_000
+MOST_VALUES = 10_000
+CHARACTERS_PER_VALUE = 100  # A long text counts as several.
 MERGE = "<<"
 
 
@@ -52,7 +53,8 @@ class TextLoader(yaml.BaseLoader):
                 raise _refusal("an alias stands within what it names", node.start_mark)
             extents = [self.extents[child] for child in children]
             depth = max((depth for _, depth in extents), default=0)
-            self.extents[node] = 1 + sum(values for values, _ in extents), 1 + depth
+            own = 1 + (0 if children else len(node.value) // CHARACTERS_PER_VALUE)
+            self.extents[node] = own + sum(values for values, _ in extents), 1 + depth
         return self.extents[node]
 
 
