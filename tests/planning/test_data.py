@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from upath import UPath
 
 from egocast.core.errors import EgocastError, Problems
 from egocast.planning.data import load_data
@@ -93,3 +94,11 @@ def test_a_segment_well_past_the_end_is_an_error_even_if_damage_is_not(tmp_path)
     table.write_text(table.read_text().replace("1.4", "1.6"))
     with pytest.raises(EgocastError, match=r"row 2: .* to 1\.6 s, but v0\.mp4 ends at 1 s"):
         load(path=tmp_path, skip_damaged=True)
+
+
+def test_videos_beside_their_table_are_probed_in_a_bucket(tmp_path):
+    bucket = UPath(f"memory://{tmp_path.name}/kitchen")
+    for file in write_dataset(tmp_path, length=2).rglob("*.*"):
+        (bucket / file.name).write_bytes(file.read_bytes())
+    found = [(each.path, each.info.duration_seconds) for (each,) in load(path=bucket).footage]
+    assert found == [(bucket / f"v{number}.mp4", 2) for number in range(3)]
