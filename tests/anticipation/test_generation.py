@@ -6,9 +6,10 @@ import transformers
 
 from egocast.anticipation.completion import Decoding, Request
 from egocast.anticipation.generation import LocalCompleter
-from egocast.anticipation.llm import LanguageModel, LocalLLM
+from egocast.anticipation.llm import LanguageModel
 from egocast.anticipation.palm import PALM
 from egocast.anticipation.settings import ExemplarSettings
+from egocast.anticipation.specs import LocalLLM
 from egocast.core.errors import EgocastError
 from egocast.storage.artifacts import Store
 from egocast.storage.pretrained import pin

@@ -2,9 +2,10 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from egocast.anticipation.llm import LanguageModel, LocalLLM
+from egocast.anticipation.llm import LanguageModel
 from egocast.anticipation.lora import LoRAObjective
 from egocast.anticipation.settings import LoRASettings
+from egocast.anticipation.specs import LocalLLM
 from egocast.core.progress import ignore
 from egocast.runtime.executor import RayExecutor
 from egocast.training.loop import fit

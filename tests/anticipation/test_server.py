@@ -14,9 +14,10 @@ from safetensors.torch import load_file
 import egocast
 from egocast.anticipation.completion import Decoding, Request
 from egocast.anticipation.generation import LocalCompleter
-from egocast.anticipation.llm import LanguageModel, LocalLLM
+from egocast.anticipation.llm import LanguageModel
 from egocast.anticipation.parsing import AnswerParser
 from egocast.anticipation.server import ServerCompleter, find_served_model
+from egocast.anticipation.specs import LocalLLM
 from tests.anticipation.conftest import PROMPTER, ROUTINE, WINDOWS, WORDING
 from tests.api.conftest import QUICK
 from tests.makers import write_dataset

@@ -15,17 +15,11 @@ from torch import Tensor
 
 from egocast.anticipation.attention import attend_by_products
 from egocast.anticipation.settings import Quantization
+from egocast.anticipation.specs import LocalLLM
 from egocast.core.compute import DTYPES, current_device
 from egocast.core.errors import EgocastError
-from egocast.core.settings import Precision, Settings
+from egocast.core.settings import Precision
 from egocast.perception.backbones import loading
-from egocast.storage.pretrained import Pretrained
-
-
-class LocalLLM(Settings):
-    model: Pretrained
-    quantization: Quantization = "none"
-    context: int | None = None
 
 
 class LanguageModel:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Literal
 
 import torch
-import transformers
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -73,6 +72,8 @@ class RetrievalObjective(Objective):
         features: Sequence[Features],
         actions: Sequence[Sequence[Action]],
     ) -> None:
+        import transformers  # Takes seconds to import.
+
         super().__init__()
         tracks = [video["video"] for video in features]
         self.table = FeatureTable(tracks, list(map(len, actions)))
