@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PROGRAMS := .venv/programs
+RIVALS := .venv/rivals
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/$(PROGRAMS)/bin
 
 .PHONY: install demo test test-cluster bench lint lint-infra docs constraints
@@ -29,8 +30,11 @@ test-cluster: $(INSTALLED) $(PROGRAMS)
 	$(BIN)/egocast fetch pipeline
 	tests/cluster/run
 
-bench: $(INSTALLED)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+# Kept apart, since transformers would import torchcodec, which needs FFmpeg's shared libraries.
+$(RIVALS): | $(INSTALLED)
+	$(BIN)/pip install --quiet --no-deps --target $@ decord==0.6.0 torchcodec==0.13.0
+
+bench: $(INSTALLED) $(RIVALS)
 	$(BIN)/python -m benchmarks.speed $(ROWS)
 
 lint: $(INSTALLED)

@@ -1,6 +1,8 @@
 """The application that commands are added to, and the arguments that they share."""
 
+import atexit
 import dataclasses
+import gc
 import io
 import json
 import signal
@@ -53,6 +55,7 @@ def print_json(result: Any) -> None:
 
 def run_command(command: Callable[[], object]) -> None:
     """SIGTERM acts as Ctrl-C does, and a user's mistake exits 2 with its message."""
+    atexit.register(gc.freeze)  # Or Python spends its last second looking for garbage.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Labels may be in any script.

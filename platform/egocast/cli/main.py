@@ -1,5 +1,6 @@
 """The `egocast` command."""
 
+import gc
 import os
 import sys
 from contextlib import redirect_stdout
@@ -37,6 +38,7 @@ def demo(*, inline: Inline = False, as_json: AsJSON = False) -> None:
 @app.command()
 def check(job: JobArgument, overrides: Overrides = None, *, as_json: AsJSON = False) -> None:
     """Check a job and print its plan, running nothing."""
+    gc.disable()  # It ends before any garbage could matter.
     answer(lambda: egocast.check(job, overrides or ()), display.show_check, as_json=as_json)
 
 
