@@ -18,7 +18,7 @@ from egocast.storage.failures import explaining_storage, require_reachable
 from egocast.storage.files import cache_folder, remove, write_whole
 
 LIBRARIES = ("egocast", "torch", "ray", "transformers", "mlflow", "av")
-FEWEST_FREE_BYTES = 10**9
+FEWEST_FREE_BYTES = 10**8
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import TypeVar
 from uuid import uuid4
 
+from upath import UPath
+
 from egocast.core.locations import Location
 
 Item = TypeVar("Item")
@@ -47,7 +49,7 @@ def unpack(files: Mapping[str, bytes], folder: Path) -> None:
 def write_whole(path: Location, content: bytes, *, replace: bool = True) -> None:
     """No reader sees a part of the file. Unless it may `replace` one, raise FileExistsError."""
     if not isinstance(path, Path):
-        path.fs.pipe_file(path.path, content, mode="overwrite" if replace else "create")
+        _put(path, content, "overwrite" if replace else "create")
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid4().hex}")
@@ -92,6 +94,19 @@ def cache_folder(name: str) -> Path:
     folder = Path(os.environ.get("EGOCAST_CACHE") or usual, name).expanduser().absolute()
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def _put(path: UPath, content: bytes, mode: str) -> None:
+    try:
+        path.fs.pipe_file(path.path, content, mode=mode)
+    except OSError as error:  # s3fs knows a refusal only in Amazon's own wording.
+        match getattr(error.__cause__, "response", {}).get("Error", {}).get("Code"):
+            case "PreconditionFailed":
+                raise FileExistsError(str(path)) from None
+            case "ConditionalRequestConflict":  # Another write of it is under way.
+                _put(path, content, mode)
+            case _:
+                raise
 
 
 def _flush(path: Path) -> None:
