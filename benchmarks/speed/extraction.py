@@ -72,7 +72,7 @@ def rows(bench: Bench):
             agree=agree,
             required=2,
             aim=4,
-            rounds=1 if height > 480 else 2,
+            rounds=1,
         )
 
 

@@ -48,7 +48,7 @@ def rows(bench: Bench):
             agree=agree,
             required={SEEKING: 4} | dict.fromkeys(batched, 1.1),
             aim=dict.fromkeys(batched, 2),
-            rounds=1 if height > 480 else 2,
+            rounds=1,
         )
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import torch
-import transformers
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
@@ -20,6 +19,8 @@ class AudioEncoder:
     """Turns clips of `samples` mono samples into vectors."""
 
     def __init__(self, model: Pretrained, clip_seconds: float, precision: Precision) -> None:
+        import transformers
+
         self.device, self.dtype = current_device(), DTYPES[precision]
         with loading(model, "an audio backbone") as folder:
             self.extractor = transformers.AutoFeatureExtractor.from_pretrained(folder)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
 from PIL import Image
 
 from egocast.core.compute import DTYPES, current_device
@@ -49,6 +48,8 @@ class Captions:
 
 class Captioner:
     def __init__(self, model: Pretrained, settings: CaptionSettings, precision: Precision) -> None:
+        import transformers
+
         self.settings, self.device, self.dtype = settings, current_device(), DTYPES[precision]
         with loading(model, "a vision-language model") as folder:
             self.processor: Any = transformers.AutoProcessor.from_pretrained(folder)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-import transformers
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -30,6 +29,8 @@ class VideoEncoder:
         precision: Precision,
         frames: int | None = None,
     ) -> None:
+        import transformers
+
         self.device, self.dtype = current_device(), DTYPES[precision]
         with loading(model, "an image or video backbone") as folder:
             network = transformers.AutoModel.from_pretrained(folder, dtype=self.dtype)
