@@ -23,7 +23,6 @@ def write_sweep_report(
         name=name,
         summary=f"{len(finished):,} of {len(trials):,} trials of {Path(space.job).stem} finished.",
         notes=notes,
-        metric=space.metric,
         is_minimized=space.is_minimized,
         charts=[_chart(space, key, finished, best) for key in keys],
         header=header,
