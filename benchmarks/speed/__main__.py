@@ -23,7 +23,7 @@ USUAL = (
     *("epoch", "accuracy", "evaluation", "rescoring", "forecasts", "lora"),
     "budgets",
 )
-BY_NAME_ONLY = ("commands", "cluster")
+BY_NAME_ONLY = ("precision", "commands", "services", "cluster", "large_model")
 
 
 def main() -> int:

@@ -4,18 +4,14 @@ Both take the likeliest token that the taxonomy allows, so that their answers ca
 """
 
 from contextlib import suppress
-from functools import partial
 
 import transformers
 
 from benchmarks.speed import palm
-from benchmarks.speed.inputs import DEVICE, PRECISION, epic
-from egocast.anticipation.baselines import bags_of_labels
+from benchmarks.speed.inputs import DEVICE, PRECISION
 from egocast.anticipation.completion import Decoding
 from egocast.anticipation.generation import LocalCompleter
-from egocast.anticipation.grammar import TokenGrammar
 from egocast.anticipation.llm import LanguageModel
-from egocast.anticipation.palm import PALM
 
 
 def piped(pipeline, grammar, prompt):
@@ -39,12 +35,10 @@ def piped(pipeline, grammar, prompt):
 
 def rows(bench):
     transformers.logging.set_verbosity_error()
-    spec, prompter, futures = palm.language_model(bench), palm.prompter(bench), 5
+    spec, prompter = palm.language_model(), palm.prompter(bench)
     decoding = Decoding(prompter.wording, prompter.length, is_constrained=True, temperature=0)
-    embed = partial(bags_of_labels, epic(bench).taxonomy)
-    asker = PALM(prompter, palm.pool(bench, "train", 2000), embed, palm.JOB.exemplars, None, 5, 0)
-    asked = [asker.requests(past, futures) for past in palm.queries(bench, bench.size(4, quick=1))]
-    grammar = TokenGrammar(prompter.wording, 20, LanguageModel(spec, PRECISION).continuation)
+    asked = palm.requests(bench, bench.size(4, quick=1))
+    grammar = LocalCompleter(LanguageModel(spec, PRECISION), decoding).grammar
 
     def ours(watch):
         complete = LocalCompleter(LanguageModel(spec, PRECISION), decoding)
@@ -67,7 +61,7 @@ def rows(bench):
         return said
 
     yield from bench.race(
-        f"{len(asked)} forecasts of K={futures} from the language model",
+        f"{len(asked)} forecasts of K={len(asked[0])} from the language model",
         ours,
         {"the transformers pipeline, a prompt at a time": theirs},
         agree=agree,

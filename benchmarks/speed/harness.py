@@ -1,7 +1,7 @@
 """Times pieces of work in turns, and watches their memory.
 
-A benchmark is a module with a function `rows(bench)`, which yields what `bench.race` or
-`bench.budget` returns.
+A benchmark is a module with a function `rows(bench)`, which yields what `bench.race`,
+`bench.budget` or `bench.growth` returns.
 """
 
 import ctypes
@@ -10,7 +10,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 import psutil
 import torch
 
-from benchmarks.speed.table import Budget, Cost, Race
+from benchmarks.speed.table import Budget, Cost, Growth, Race
 
 T = TypeVar("T")
 EPIC = Path(__file__).parents[3] / "shared" / "data" / "epic100"
@@ -84,7 +84,7 @@ class Bench:
         rivals: Mapping[str, Side],
         *,
         agree: Callable[[Any, Any], str],
-        required: float | Mapping[str, float],
+        required: float | Mapping[str, float] | None,
         aim: float | Mapping[str, float] | None = None,
         rounds: int = 3,
     ) -> Iterator[Race]:
@@ -108,6 +108,11 @@ class Bench:
     def budget(self, work: str, side: Side, *, seconds: float, rounds: int = 3) -> Budget:
         cost, _ = _best([self.measure(side) for _ in range(rounds)])
         return Budget(work, cost, seconds)
+
+    def growth(self, work: str, side: Callable[[Any], Any], sizes: Sequence[Any] = ()) -> Growth:
+        """Time `side` once on the small and once on the large of `sizes`, or else with None."""
+        costs = [self.measure(lambda _, own=own: side(own))[0] for own in sizes or [None]]
+        return Growth(work, *costs)
 
     def measure(self, side: Side) -> tuple[Cost, Any]:
         torch.set_num_threads(self.threads)

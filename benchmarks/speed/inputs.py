@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -12,11 +12,16 @@ from benchmarks.speed.harness import Bench
 from egocast.core.actions import Recording
 from egocast.core.compute import current_device, resolve_precision
 from egocast.core.errors import Problems
+from egocast.core.progress import ignore
 from egocast.datasets.epic import read_epic100
 from egocast.perception.features import Track
 from egocast.perception.hdf5_features import HDF5_GROUPS
 from egocast.planning.job_files import load_job
 from egocast.recognition.heads import Heads
+from egocast.recognition.mtcn_training import MTCNObjective
+from egocast.recognition.recognizer import Recognizer
+from egocast.recognition.settings import RescoringSettings
+from egocast.training.loop import fit
 
 HEADS, PUBLISHED_WIDTH = Heads(97, 300), 2304
 DEVICE = current_device()
@@ -58,6 +63,10 @@ def simulated(bench: Bench, recordings, *, seed=0, width=PUBLISHED_WIDTH, clips=
     ]
 
 
+def simulated_split(bench, recordings, **options):
+    return simulated(bench, recordings, **options), [each.actions for each in recordings]
+
+
 def stored(folder, features):
     """Save features as a job does, and return a function that opens them again."""
     for number, video in enumerate(features):
@@ -68,4 +77,24 @@ def stored(folder, features):
     return lambda: [
         {name: Track.load(folder / f"{number}/{name}") for name in HDF5_GROUPS}
         for number in range(count)
+    ]
+
+
+def learn(settings, split, folder):
+    """Train MTCN into a folder."""
+    folder.mkdir(exist_ok=True)
+    objective = partial(MTCNObjective, settings, HEADS, *split)
+    fit(objective, folder, ignore, recipe=settings, seed=0, precision=settings.precision(PRECISION))
+    return folder
+
+
+def hits(model, split, clips="averaged", precision=PRECISION):
+    """Return whether the model in a folder names each action of a split."""
+    recognizer = Recognizer.load(model, None, RescoringSettings(), precision, clips)
+    return [
+        recognized == true
+        for features, actions in zip(*split, strict=True)
+        for recognized, true in zip(
+            recognizer.recognize(features, len(actions)).actions, actions, strict=True
+        )
     ]

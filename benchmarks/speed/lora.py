@@ -15,7 +15,7 @@ def rows(bench):
     transformers.logging.set_verbosity_error()
     count, spec, prompter = (
         bench.size(48, quick=8),
-        palm.language_model(bench),
+        palm.language_model(),
         palm.prompter(bench),
     )
     pool, peft = palm.pool(bench, "train", count), import_peft()

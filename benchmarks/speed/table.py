@@ -54,9 +54,11 @@ class Budget:
 
     work: str
     cost: Cost
-    seconds: float
+    seconds: float | None = None
 
     def cells(self) -> list[str]:
+        if self.seconds is None:
+            return [self.work, str(self.cost), ""]
         over = ", over" if self.cost.seconds > self.seconds else ""
         return [self.work, f"{self.cost}{over}", f"{self.seconds:g} s"]
 
@@ -68,7 +70,7 @@ class Growth:
 
     work: str
     small: Cost
-    large: Cost | None
+    large: Cost | None = None
     """None for work that has no input."""
 
     def cells(self) -> list[str]:
