@@ -28,11 +28,11 @@ def race(bench, work, side):
 def rows(bench):
     splits, every = epic(bench).splits, bench.size(2, quick=40)
     train, val = (
-        simulated_split(bench, own, seed=seed, width=128, clips=1)
+        simulated_split(bench, own, seed=seed, width=1024, clips=1)
         for seed, own in enumerate((splits["train"][::every], splits["val"][::every]))
     )
     sizes = {"width": 512, "heads": 8, "layers": 4, "shared_layers": True, "feedforward": 2048}
-    recipe = {"max_steps": bench.size(200, quick=8), "batch_size": 32, "learning_rate": 2e-4}
+    recipe = {"max_steps": bench.size(200, quick=8), "batch_size": 32, "learning_rate": 4e-4}
     model = learn(job("mtcn", mtcn=sizes | recipe).mtcn, train, bench.folder)
     yield from race(
         bench,
