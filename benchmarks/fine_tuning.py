@@ -2,7 +2,7 @@
 
 The labels and times are EPIC-KITCHENS-100's, and the features are simulated by simulate.py.
 
-    python benchmarks/fine_tuning.py ANNOTATIONS OUT P30 [key=value ...]
+    python benchmarks/fine_tuning.py ANNOTATIONS OUT P30 --shift 0.5 [key=value ...]
 """
 
 import argparse
@@ -28,9 +28,11 @@ SETTINGS = {
 }
 
 
-def write_table(folder, dataset, train, val):
+def write_table(folder, dataset, train, val, shift=0):
     """A table's classes are those that it mentions, so each kitchen has its own."""
-    vectors = class_vectors(np.random.default_rng(0), dataset.taxonomy)
+    usual, other = (class_vectors(np.random.default_rng(seed), dataset.taxonomy) for seed in (0, 2))
+    pairs = zip(usual["dense"], other["dense"], strict=True)
+    vectors = {"dense": [np.sqrt(1 - shift) * own + np.sqrt(shift) * new for own, new in pairs]}
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / "segments.csv").exists():
         write_dense(np.random.default_rng(1), folder, [*train, *val], vectors)
@@ -54,8 +56,9 @@ if __name__ == "__main__":
     parser.add_argument("annotations", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("kitchen")
+    parser.add_argument("--shift", type=float, default=0, help="the share of a class that is new")
     parser.add_argument("overrides", nargs="*", help="for fine-tuning alone")
-    given = parser.parse_args()
+    given = parser.parse_intermixed_args()
 
     dataset = read_epic100(given.annotations, {"train", "val"}, Problems())
     old, new = (
@@ -68,7 +71,7 @@ if __name__ == "__main__":
     starts = np.cumsum([0, *(len(each.segments) for each in new[0])])
     few = new[0][: starts.searchsorted(NEW_SEGMENTS)]
     known = write_table(given.out / "known", dataset, old[0], old[1])
-    fresh = write_table(given.out / given.kitchen, dataset, few, new[1])
+    fresh = write_table(given.out / f"{given.kitchen}-{given.shift}", dataset, few, new[1], given.shift)
     here = {"inline": True, "quiet": True}
     start = egocast.run("pipeline", SETTINGS | known | {"name": "known"}, **here).pipeline
     print(f"{sum(len(each.segments) for each in old[0])} known, {starts[len(few)]} new segments")

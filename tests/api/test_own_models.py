@@ -123,7 +123,7 @@ def test_what_a_pipeline_was_trained_with_cannot_be_changed(example):
 
 def test_fine_tuning_keeps_each_class_s_weights_by_name(example, tmp_path, store):
     settings = relabelled(example, tmp_path, {"007": "zip"}) | {"init_from": "own-models"}
-    still = {"mtcn.max_steps": 1, "mtcn.learning_rate": 1e-9, "rescoring.kind": "none"}
+    still = {"init_rate": 0, "rescoring.kind": "none"}
     run("mtcn", settings | still)
     plan = plan_job("mtcn", settings | still)
     assert plan.job.init_from == "own-models:1"
@@ -135,7 +135,7 @@ def test_fine_tuning_keeps_each_class_s_weights_by_name(example, tmp_path, store
             plan["recognizer"].folder,
         )
     )
-    assert torch.allclose(now[[3, 0, 1]], before, atol=1e-6)
+    assert torch.equal(now[[3, 0, 1]], before)
 
 
 def test_fine_tuning_learns_a_new_class(example, tmp_path):

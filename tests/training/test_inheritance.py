@@ -17,11 +17,20 @@ from egocast.recognition.paper_lms import BiLSTM, MaskedLM
 from egocast.recognition.settings import ActionLMSettings, MTCNSettings
 from egocast.stages.starts import Start
 from egocast.storage.weights import save_network
+from egocast.training.objective import Objective
 
 BEFORE = Taxonomy(("cut", "wash"), ("cup", "leek", "pan"))
 SHUFFLED = Taxonomy(("Wash", "cut"), ("pan", "cup", "leek"))
 GROWN = Taxonomy(("wash", "dry", "cut"), ("pan", "jar", "cup", "leek"))
 STORY = [("cut", "leek"), ("wash", "pan"), ("wash", "cup")]
+
+
+class Holder(Objective):
+    num_examples, forward, save = 1, None, None
+
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
 
 
 def story(taxonomy):
@@ -34,10 +43,9 @@ def heads(taxonomy, actions=None):
 
 def carried(make, now, folder):
     """Return a network of the classes BEFORE, and one of those `now` that starts from it."""
-    old, objective = make(BEFORE), SimpleNamespace(model=make(now), note=str)
+    old, objective = make(BEFORE), Holder(make(now))
     save_network(old, old.spec, folder)
-    Start(SimpleNamespace(folder=folder), BEFORE, now).apply(objective)
-    assert objective.note() == ""
+    assert Start(SimpleNamespace(folder=folder), BEFORE, now, 1).apply(objective).note() == ""
     return old.eval(), objective.model.eval()
 
 

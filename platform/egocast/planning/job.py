@@ -74,6 +74,8 @@ class Job(Settings):
     """What the evaluated forecasts start from. It may be a table of recognitions made elsewhere."""
     init_from: str | None = None
     """A registered pipeline, `NAME` or `NAME:VERSION`, whose weights training starts from."""
+    init_rate: Fraction = 0.03
+    """The share of each learning rate at which those weights change. New classes get all of it."""
     evaluate: str | None = None
     """A registered pipeline to score as it is, training nothing. `egocast evaluate` sets this."""
     score: LocationSetting | None = None

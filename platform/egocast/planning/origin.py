@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from egocast.anticipation.specs import LocalLLM, PALMSpec, RetrieveSpec, members
-from egocast.core.actions import Taxonomy
 from egocast.pipeline.pipeline import PipelineSpec, read_spec
 from egocast.planning.job import Job
-from egocast.stages.starts import Start
 from egocast.storage.artifacts import Artifact
 from egocast.storage.extensions import Extension
 from egocast.storage.pretrained import Pretrained
@@ -31,9 +29,6 @@ class Origin:
     def parts(self) -> dict[str, Artifact]:
         names = sorted(each.name for each in self.artifact.folder.iterdir() if each.is_dir())
         return {name: Subfolder(self.artifact, name) for name in names}
-
-    def start(self, part: str, taxonomy: Taxonomy) -> Start | None:
-        return Start(self.parts[part], self.spec.taxonomy, taxonomy) if part in self.parts else None
 
     def is_trained_on(self, job: Job) -> bool:
         return str(job.dataset.path) == self.settings["dataset.path"]

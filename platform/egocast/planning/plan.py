@@ -63,7 +63,10 @@ class Plan:
 
     def start(self, part: str) -> Start | None:
         """Return the weights that the training of this part starts from, if any."""
-        return self.origin.start(part, self.data.dataset.taxonomy) if self.origin else None
+        if self.origin is None or part not in self.origin.parts:
+            return None
+        before, now = self.origin.spec.taxonomy, self.data.dataset.taxonomy
+        return Start(self.origin.parts[part], before, now, self.job.init_rate)
 
     def extension(self, name: str) -> Extension:
         extension = self.models[name]

@@ -13,7 +13,7 @@ from egocast.core.errors import some
 from egocast.detection.network import DetectorNetwork
 from egocast.recognition.extensions import OwnRecognizer
 from egocast.storage.artifacts import Artifact
-from egocast.training.inheritance import Classes, inherit
+from egocast.training.inheritance import Classes, FineTuning, inherit
 from egocast.training.objective import Objective
 
 # What a model has counted in its training videos, rather than learnt from them.
@@ -25,14 +25,18 @@ class Start:
     part: Artifact
     before: Taxonomy
     now: Taxonomy
+    rate: float
+    """The share of the learning rate at which inherited weights change."""
 
-    def apply(self, objective: Any) -> None:
-        model, folder = objective.model, self.part.folder
-        saved, own = load_file(folder / "weights.safetensors"), model.state_dict()
-        saved |= {name: own[name] for name in COUNTED if name in own}
-        if unfitting := inherit(model, saved, list(self._classes(model))):
-            note = f"Some weights did not fit, and started afresh: {some(unfitting)}."
-            objective.note = lambda: note
+    def apply(self, objective: Objective) -> Objective:
+        model, folder = objective.get_submodule("model"), self.part.folder
+        saved = load_file(folder / "weights.safetensors")
+        learnt = {name: weights for name, weights in saved.items() if name not in COUNTED}
+        inherited = inherit(model, learnt, list(self._classes(model)))
+        afresh = [name for name, _ in model.named_parameters() if name not in inherited]
+        remark = f"Some weights did not fit, and started afresh: {some(afresh)}." if afresh else ""
+        marks = {f"model.{name}": marked for name, marked in inherited.items()}
+        return FineTuning(objective, marks, self.rate, remark)
 
     def _classes(self, model: Any) -> Iterator[Classes]:
         if isinstance(model, DetectorNetwork):
@@ -50,13 +54,7 @@ class Start:
 
 
 def starting(start: Start | None, make: Callable[[], Objective]) -> Callable[[], Objective]:
-    def make_and_start() -> Objective:
-        objective = make()
-        if start:
-            start.apply(objective)
-        return objective
-
-    return make_and_start
+    return (lambda: start.apply(make())) if start else make
 
 
 def _keyed(taxonomy: Taxonomy) -> Taxonomy:
