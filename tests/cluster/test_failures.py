@@ -3,8 +3,9 @@
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
+import psutil
 import pytest
 from mlflow import MlflowClient
 
@@ -15,7 +16,7 @@ from tests.cluster.conftest import ADDRESS, DATA
 from tests.cluster.parts import wait_for
 
 # Three workers do not fit on one node.
-JOB = {"workers": 3, "mtcn.max_steps": 150, "rescoring.kind": "none", "checkpoint_minutes": 0.02}
+JOB = {"workers": 3, "mtcn.max_steps": 90, "rescoring.kind": "none", "checkpoint_minutes": 0.005}
 
 
 def outcome(home, result):
@@ -24,6 +25,11 @@ def outcome(home, result):
     return result["metrics"], [
         each.read_bytes() for each in (*files, locate(result["outputs"]["recognitions"]))
     ]
+
+
+def runs(query):
+    client = MlflowClient()
+    return client.search_runs([client.get_experiment_by_name("egocast").experiment_id], query)
 
 
 def manifests(home, kind="*"):
@@ -48,16 +54,28 @@ class Troubled:
         self.id = self.cluster.submit("mtcn", self.settings, home=self.home)
         return self.id
 
-    def reach_training(self):
-        """The features are copied, to save time."""
-        source, copy = (f"{each.path}/artifacts/features/" for each in (self.calm_home, self.home))
-        self.home.fs.copy(source, copy, recursive=True)
+    def submit_with_features(self):
+        """They are copied, to save time."""
+        s3, (source, copy) = self.home.fs, (self.calm_home.path, self.home.path)
+        files = s3.cat(s3.find(f"{source}/artifacts/features"))
+        s3.pipe({key.replace(source, copy): own for key, own in files.items()})
         self.submit()
-        self.wait_for_checkpoint()
 
-    def wait_for_checkpoint(self):
+    @contextmanager
+    def in_training(self):
+        """Yield a worker after the first checkpoint. It is held still, lest the training end."""
         wait_for(lambda: list(self.home.glob("artifacts/mtcn/*/checkpoints/last.pt")))
+        worker = self.cluster.other.processes("RayTrainWorker")[0]
+        worker.suspend()
         self.finished = manifests(self.home)
+        assert not manifests(self.home, "mtcn")
+        yield worker
+        with suppress(psutil.NoSuchProcess):
+            worker.resume()
+
+    def run(self):
+        (only,) = runs(f"params.name = '{self.settings['name']}'")
+        return only
 
     def assert_ends_well(self, *, took_up_checkpoint=True):
         result, log = self.cluster.result(self.id)
@@ -65,11 +83,9 @@ class Troubled:
         assert self.finished.items() <= manifests(self.home).items()
         if took_up_checkpoint:
             assert re.search(r"Continuing from the checkpoint at step \d+", log)
-        client, name = MlflowClient(), self.settings["name"]
-        experiments = [client.get_experiment_by_name("egocast").experiment_id]
-        (run,) = client.search_runs(experiments, f"params.name = '{name}'")
+        run = self.run()
         assert (run.info.run_id, run.info.status) == (result["run_id"], "FINISHED")
-        stages = client.search_runs(experiments, f"tags.mlflow.parentRunId = '{run.info.run_id}'")
+        stages = runs(f"tags.mlflow.parentRunId = '{run.info.run_id}'")
         assert [each.info.status for each in stages] == ["FINISHED"] * len(result["stages"])
         return log
 
@@ -79,9 +95,10 @@ def job(cluster, calm, request):
     return Troubled(cluster, calm, request.node.name.removeprefix("test_"))
 
 
-def test_a_killed_worker_is_replaced(cluster, job):
-    job.reach_training()
-    cluster.other.processes("RayTrainWorker")[0].kill()
+def test_a_killed_worker_is_replaced(job):
+    job.submit_with_features()
+    with job.in_training() as worker:
+        worker.kill()
     assert "A worker was lost" in job.assert_ends_well()
 
 
@@ -91,51 +108,55 @@ def test_a_node_dies_while_extracting_and_again_while_training(cluster, job):
     cluster.other.kill()
     extracted = manifests(job.home)
     cluster.other.start()
-    job.wait_for_checkpoint()
-    assert extracted.items() < job.finished.items()
-    cluster.other.kill()
+    with job.in_training():
+        cluster.other.kill()
     cluster.other.start()
-    assert "A worker was lost" in job.assert_ends_well()
+    assert extracted.items() < job.finished.items()
+    assert re.search("mtcn +A worker was lost", job.assert_ends_well())
 
 
-def test_a_killed_driver_is_continued_in_the_same_run(cluster, job):
-    job.reach_training()
-    cluster.head.processes("egocast.cli.submitted")[-1].kill()
+def test_a_driver_is_killed_and_the_next_is_stopped(cluster, job):
+    job.submit_with_features()
+    with job.in_training():
+        cluster.head.processes("egocast.cli.submitted")[-1].kill()
     assert cluster.follow(job.id).returncode == 2
+    wait_for(lambda: not cluster.other.processes("RayTrainWorker"))
+
     job.submit()
-    assert "Continuing run" in job.assert_ends_well()
-
-
-def test_a_stopped_job_is_continued_too(cluster, job):
-    job.reach_training()
-    assert cluster.ask("jobs", "stop", job.id, "--address", ADDRESS)["status"] == "stopped"
+    wait_for(lambda: cluster.other.processes("RayTrainWorker"))
+    with job.in_training():
+        assert cluster.ask("jobs", "stop", job.id, "--address", ADDRESS)["status"] == "stopped"
     newest = cluster.ask("jobs", "list", "--address", ADDRESS)["jobs"][0]
     assert (newest["id"], newest["status"]) == (job.id, "stopped")
+    assert job.run().info.status == "KILLED"
+
     job.submit()
     assert "Continuing run" in job.assert_ends_well()
 
 
 def test_s3_fails_for_ten_seconds_while_extracting_and_again_while_training(cluster, job):
-    def fail():
-        cluster.gate.is_open, cluster.gate.dropped = False, 0
+    def let_it_fail():
         wait_for(lambda: cluster.gate.dropped)
         time.sleep(10)
-        cluster.gate.is_open = True
+        cluster.gate.is_open, cluster.gate.dropped = True, 0
 
     job.submit()
     wait_for(lambda: manifests(job.home))
-    fail()
-    job.wait_for_checkpoint()
-    fail()
+    cluster.gate.is_open = False
+    let_it_fail()
+    with job.in_training():
+        cluster.gate.is_open = False
+    let_it_fail()
     job.assert_ends_well(took_up_checkpoint=False)
 
 
 def test_the_disks_fill_up(cluster, job):
-    job.reach_training()
+    job.submit_with_features()
     fillers = [node.cache / "filler" for node in (cluster.head, cluster.other)]
-    for filler in fillers:
-        with suppress(OSError):
-            filler.write_bytes(bytes(2**28))
+    with job.in_training():
+        for filler in fillers:
+            with suppress(OSError):
+                filler.write_bytes(bytes(2**28))
     failed = cluster.follow(job.id)
     for filler in fillers:
         filler.unlink()

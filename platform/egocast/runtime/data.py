@@ -4,8 +4,10 @@ import logging
 import pickle
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
+from uuid import uuid4
 
 import ray
 import ray.data
@@ -42,13 +44,19 @@ def map_items(
         ]
         if not rows:
             return
-        copies = min(workers, len(rows))
+        copies, names = min(workers, len(rows)), list[str]()
+
+        def named() -> dict[str, Any]:
+            names.append(uuid4().hex)
+            return {"name": names[-1]}
+
         mapped = ray.data.from_items(rows, override_num_blocks=min(len(rows), MOST_BLOCKS)).map(
             _Worker,
             fn_constructor_args=(load, apply, remote_report),
             compute=ray.data.ActorPoolStrategy(size=copies, max_tasks_in_flight_per_actor=1),
             num_cpus=cpus_per_worker(machines(), copies, gpus, most_cpus),
             num_gpus=gpus,
+            ray_remote_args_fn=named,
             max_restarts=0,  # An item that crashes its worker would otherwise do so for ever.
         )
         try:
@@ -60,6 +68,10 @@ def map_items(
             if isinstance(error, RayTaskError) and not isinstance(error.cause, RayError):
                 raise
             raise WorkersLostError from error
+        finally:  # After a failure Ray Data would leave the others holding their CPUs and GPUs.
+            for name in names:
+                with suppress(ValueError):
+                    ray.kill(ray.get_actor(name))
 
     _silence()
     with watching(report) as remote_report:
@@ -88,8 +100,8 @@ class _Worker:
 
 def _silence() -> None:
     # max_restarts has no named parameter yet.
-    warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
+    warnings.filterwarnings("ignore", "`ray_remote_args.*` is deprecated")
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
     context.print_on_execution_start = False
-    logging.getLogger("ray.data").setLevel(logging.ERROR)
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)  # What it would log is raised too.
