@@ -71,7 +71,9 @@ if __name__ == "__main__":
     starts = np.cumsum([0, *(len(each.segments) for each in new[0])])
     few = new[0][: starts.searchsorted(NEW_SEGMENTS)]
     known = write_table(given.out / "known", dataset, old[0], old[1])
-    fresh = write_table(given.out / f"{given.kitchen}-{given.shift}", dataset, few, new[1], given.shift)
+    fresh = write_table(
+        given.out / f"{given.kitchen}-{given.shift}", dataset, few, new[1], given.shift
+    )
     here = {"inline": True, "quiet": True}
     start = egocast.run("pipeline", SETTINGS | known | {"name": "known"}, **here).pipeline
     print(f"{sum(len(each.segments) for each in old[0])} known, {starts[len(few)]} new segments")

@@ -37,8 +37,8 @@ def make_plan(
     models: Mapping[str, Pretrained],
     store: Store,
     *,
-    has_gpu: bool = False,
-    origin: Origin | None = None,
+    has_gpu: bool,
+    origin: Origin | None,
 ) -> Plan:
     """`has_gpu` says whether the workers have one, which the driver of a cluster may not."""
     gpus = float(has_gpu) if job.gpus_per_worker is None else job.gpus_per_worker

@@ -21,8 +21,8 @@ def pin_models(
     data: Data,
     store: Store,
     problems: Problems,
-    job_file: Path = Path("job.yaml"),
-    origin: "Origin | None" = None,
+    job_file: Path,
+    origin: "Origin | None",
 ) -> dict[str, Pretrained]:
     """Return each model that the job needs, under the setting that names it.
 
