@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatch
 
+from egocast.core.locations import locate
 from egocast.planning.job import Job, flatten
 
 # Each is a list of patterns of dotted keys.
@@ -31,7 +32,7 @@ def inherited_settings(job: Job, trained_with: Mapping[str, object]) -> dict[str
     A pipeline is scored on its own data unless the job names other data.
     """
     given, known = dict(flatten(job.model_dump(exclude_unset=True))), job.flat()
-    is_own_data = job.evaluate and known["dataset.path"] in (None, trained_with["dataset.path"])
+    is_own_data = job.evaluate and (job.dataset.path is None or is_same_data(job, trained_with))
     left_out: tuple[str, ...] = NEVER if is_own_data else NEVER + DATA
     if not is_own_data and trained_with["past"] not in ("recognized", "labels"):
         left_out += ("past",)
@@ -41,6 +42,11 @@ def inherited_settings(job: Job, trained_with: Mapping[str, object]) -> dict[str
         for key, value in trained_with.items()
         if key in known and key not in given and _is(key, wanted) and not _is(key, left_out)
     }
+
+
+def is_same_data(job: Job, trained_with: Mapping[str, object]) -> bool:
+    path, own = job.dataset.path, locate(trained_with["dataset.path"])
+    return path is not None and path.resolve() == own.resolve()
 
 
 def refused_changes(job: Job, trained_with: Mapping[str, object]) -> Iterator[str]:

@@ -33,10 +33,9 @@ def pin_models(
     has_sound = any(data.has_sound[: None if job.goal == "extract" else len(data.train)])
     has_sound = "features.audio_model" in known if job.evaluate else has_sound
     names = _named_models(job, has_sound=has_sound)
-    used = (
-        job.recognizer.kind,
-    ) * job.needs_recognizer + job.forecaster.kinds * job.needs_forecaster
-    names |= {name: name for name in used if is_class_name(name)}
+    kinds = [job.recognizer.kind] if job.needs_recognizer else []
+    kinds += job.forecaster.kinds if job.needs_forecaster else ()
+    names |= {kind: kind for kind in kinds if is_class_name(kind)}
 
     models = {key: known[key] for key in names if key in known}
     for key, name in names.items():

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from egocast.anticipation.specs import LocalLLM, PALMSpec, RetrieveSpec, members
 from egocast.pipeline.pipeline import PipelineSpec, read_spec
+from egocast.planning.inheriting import is_same_data
 from egocast.planning.job import Job
 from egocast.storage.artifacts import Artifact
 from egocast.storage.extensions import Extension
@@ -31,7 +32,7 @@ class Origin:
         return {name: Subfolder(self.artifact, name) for name in names}
 
     def is_trained_on(self, job: Job) -> bool:
-        return str(job.dataset.path) == self.settings["dataset.path"]
+        return is_same_data(job, self.settings)
 
     def models(self, job: Job) -> dict[str, Pretrained]:
         """Return those of its models and classes that the job keeps, keyed as a plan's are."""

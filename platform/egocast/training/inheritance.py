@@ -36,10 +36,8 @@ class FineTuning(Objective):
         self.inner, self.remark, self.is_replayable = inner, remark, inner.is_replayable
         self.num_examples, self.num_chances = inner.num_examples, inner.num_chances
         starts = {name: each for name, each in inner.named_parameters() if each.requires_grad}
-        self.names, self.changes = (
-            list(starts),
-            nn.ParameterList(map(torch.zeros_like, starts.values())),
-        )
+        self.names = list(starts)
+        self.changes = nn.ParameterList(map(torch.zeros_like, starts.values()))
         for number, name in enumerate(starts):
             share = torch.where(inherited.get(name, torch.tensor(False)), rate, 1.0)
             self.register_buffer(f"share_{number}", share)
