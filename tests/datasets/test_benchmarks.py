@@ -89,6 +89,15 @@ def test_egotopos_frequent_verbs_survive_a_spreadsheet(tmp_path, verbs):
     assert (dataset.subsets.frequent_verbs, segments(dataset, "val")[0].span) == ((1, 0), (1, 2))
 
 
+def test_a_row_of_totals_is_no_egotopo_video(tmp_path):
+    rows = "P01_01,0,60,2,8\nP01_01,60,120,1,3\n"
+    (tmp_path / "EPIC_many_shot_verbs.csv").write_text("verb_class\n1")
+    (tmp_path / "train_S1.csv").write_text(rows + "P01_02,60,180,3,10")
+    (tmp_path / "val_S1.csv").write_text(rows + "Summe,60,180,3,11")
+    with pytest.raises(EgocastError, match=r"^\S+val_S1.csv, row 3 holds the totals"):
+        read("egotopo", tmp_path)
+
+
 def test_ego4d_is_ordered_by_action_idx_and_its_test_split_has_no_labels(tmp_path):
     dataset = read("ego4d", write_ego4d(tmp_path), evaluate_on="test")
     (test,) = dataset.splits["test"]

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from egocast.core.actions import Action
 from egocast.core.errors import EgocastError, LimitError, Problems
-from egocast.datasets.table import read_segments, read_table
+from egocast.datasets.segments import read_segments
+from egocast.datasets.table import read_table
 from egocast.datasets.times import parse_seconds
 from egocast.datasets.videos import VideoFolder
 from tests.makers import write_csv
@@ -196,6 +197,16 @@ def test_a_table_of_several_videos_gives_only_the_asked_for_video(tmp_path):
     ]
     with pytest.raises(EgocastError, match="not 'c'"):
         read_segments(table, tmp_path / "c.mp4", Problems())
+
+
+@pytest.mark.parametrize("must_name_it", [False, True])
+@pytest.mark.parametrize(
+    "content", ["start,stop\n", f"{HEADER}\nb.mp4,,,,,", f"{HEADER}\n{ROWS[0]}\nb.mp4,,,,,"]
+)
+def test_a_video_whose_times_are_not_filled_in_is_named(tmp_path, content, must_name_it):
+    (table := tmp_path / "t.csv").write_text(content)
+    with pytest.raises(EgocastError, match=r"t\.csv lists no segments of b\.mp4"):
+        read_segments(table, tmp_path / "b.mp4", Problems(), must_name_it=must_name_it)
 
 
 @given(st.integers(0, 10**7))

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from egocast.core.actions import Action, Segment, Taxonomy
+from egocast.core.actions import Action, Recording, Segment, Taxonomy
 from egocast.core.errors import EgocastError, Problems
 from egocast.core.locations import Location
 from egocast.datasets import egtea
@@ -15,7 +15,7 @@ from egocast.datasets.text_files import read_lines
 
 SPLITS: tuple[Split, ...] = ("train", "val")
 EPIC_FRAME_RATE = 60
-CLASS_COUNTS = {"epic": (125, 352), "egtea": (19, 53)}
+EPIC_CLASS_COUNTS, EGTEA_CLASS_COUNTS = (125, 352), (19, 53)
 SEPARATOR = re.compile(r"[\s,;]+")
 
 
@@ -29,47 +29,55 @@ def read_egotopo(folder: Location, classes: Location, problems: Problems) -> Dat
         )
     is_epic = lists[0].name.startswith("EPIC")
     rate = EPIC_FRAME_RATE if is_epic else egtea.FRAME_RATE
-    if (
-        classes / ("EPIC_verb_classes.csv" if is_epic else "verb_idx.txt")
-    ).exists() or classes != folder:
-        taxonomy = epic55_taxonomy(classes, problems) if is_epic else egtea.egtea_taxonomy(classes)
-    else:
-        taxonomy = Taxonomy(
-            *(
-                tuple(map(str, range(count)))
-                for count in CLASS_COUNTS["epic" if is_epic else "egtea"]
-            )
-        )
-
-    splits = {}
-    for split in SPLITS:
-        segments = []
-        for origin, video, (start, stop, verb, noun) in _rows(
-            folder / f"{split}_S1.csv", 4, problems
-        ):
-            if stop <= start or verb >= len(taxonomy.verbs) or noun >= len(taxonomy.nouns):
-                problems.add(
-                    f"{origin}: frames {start} to {stop} with verb {verb} and noun {noun} are no "
-                    f"action; there are {len(taxonomy.verbs)} verbs and {len(taxonomy.nouns)} "
-                    "nouns, counted from 0."
-                )
-            else:
-                segments.append(
-                    (video, Segment(start / rate, stop / rate, Action(verb, noun), origin=origin))
-                )
-        counts = folder / f"{split}_S1_nframes.csv"
-        seconds = (
-            {video: frames / rate for _, video, (frames,) in _rows(counts, 1, problems)}
-            if counts.exists()
-            else {}
-        )
-        splits[split] = tuple(
-            replace(each, frame_rate=rate, duration_seconds=seconds.get(each.name))
-            for each in group_recordings(segments)
-        )
+    taxonomy = _taxonomy(folder, classes, problems, is_epic=is_epic)
+    splits = {split: _recordings(folder, split, rate, taxonomy, problems) for split in SPLITS}
     column = "verb_class" if is_epic else "verb"
     frequent = (read_number(row, column) for row in read_rows(lists[0], [column], problems))
     return Dataset(taxonomy, splits, Subsets(frequent_verbs=tuple(frequent)))
+
+
+def _taxonomy(
+    folder: Location, classes: Location, problems: Problems, *, is_epic: bool
+) -> Taxonomy:
+    verb_list = classes / ("EPIC_verb_classes.csv" if is_epic else "verb_idx.txt")
+    if classes != folder or verb_list.exists():
+        return epic55_taxonomy(classes, problems) if is_epic else egtea.egtea_taxonomy(classes)
+    counts = EPIC_CLASS_COUNTS if is_epic else EGTEA_CLASS_COUNTS
+    return Taxonomy(*(tuple(map(str, range(count))) for count in counts))
+
+
+def _recordings(
+    folder: Location, split: Split, rate: int, taxonomy: Taxonomy, problems: Problems
+) -> tuple[Recording, ...]:
+    rows, segments = _rows(folder / f"{split}_S1.csv", 4, problems), []
+    if _ends_in_totals(rows):
+        problems.add(f"{rows.pop()[0]} holds the totals of the rows above it; remove it.")
+    for origin, video, (start, stop, verb, noun) in rows:
+        if stop <= start or verb >= len(taxonomy.verbs) or noun >= len(taxonomy.nouns):
+            problems.add(
+                f"{origin}: frames {start} to {stop} with verb {verb} and noun {noun} are no "
+                f"action; there are {len(taxonomy.verbs)} verbs and {len(taxonomy.nouns)} "
+                "nouns, counted from 0."
+            )
+        else:
+            segment = Segment(start / rate, stop / rate, Action(verb, noun), origin=origin)
+            segments.append((video, segment))
+    counts = folder / f"{split}_S1_nframes.csv"
+    lengths = _rows(counts, 1, problems) if counts.exists() else []
+    seconds = {video: frames / rate for _, video, (frames,) in lengths}
+    return tuple(
+        replace(each, frame_rate=rate, duration_seconds=seconds.get(each.name))
+        for each in group_recordings(segments)
+    )
+
+
+def _ends_in_totals(rows: list[tuple[str, str, list[int]]]) -> bool:
+    """In a short file, a spreadsheet's sums are small enough to pass for an action."""
+    if len(rows) < 3:
+        return False
+    _, videos, numbers = zip(*rows, strict=True)
+    sums = [sum(column) for column in zip(*numbers[:-1], strict=True)]
+    return videos[-1] not in videos[:-1] and numbers[-1] == sums
 
 
 def _rows(path: Location, numbers: int, problems: Problems) -> list[tuple[str, str, list[int]]]:

@@ -1,13 +1,11 @@
 """The `table` dataset: a table of segments beside the videos."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable
-from posixpath import basename
 from typing import get_args
 
 from egocast.core.actions import Action, Segment, Taxonomy, label_key
-from egocast.core.errors import EgocastError, Problems, some
+from egocast.core.errors import EgocastError, Problems
 from egocast.core.locations import Location
 from egocast.datasets.dataset import Dataset, Split, group_recordings
 from egocast.datasets.sheets import Row, read_rows
@@ -108,41 +106,6 @@ def _video_names(cells: Iterable[str]) -> dict[str, str]:
     bare = {cell: video_name(cell) for cell in counts if cell}
     names, ids = _classes(bare[cell] for cell in counts.elements() if cell)
     return {cell: names[ids[name]] for cell, name in bare.items()}
-
-
-def read_segments(
-    path: Location, video: Location, problems: Problems, *, must_name_it: bool = False
-) -> tuple[Segment, ...]:
-    """Read one video's `start,stop` rows, in order. Rows that name other videos are left out."""
-    rows = read_rows(path, ("start", "stop"), problems, optional=["video"])
-    timed = [row for row in rows if row.cells["start"] or row.cells["stop"]]
-    rows = _rows_of(video, timed, path, must_name_it)
-    spans = ((read_span(row, "start", "stop", problems), row.origin) for row in rows)
-    segments = [Segment(*span, origin=origin) for span, origin in spans if span]
-    return tuple(sorted(segments, key=lambda segment: segment.span))
-
-
-def _rows_of(video: Location, rows: list[Row], table: Location, must_name_it: bool) -> list[Row]:
-    names = [video_name(row.cells.get("video", "")).casefold() for row in rows]
-    listed, own = sorted(set(names) - {""}), video_name(video.absolute().as_posix()).casefold()
-    fitting = [name for name in listed if f"/{own}".endswith(f"/{name}")]
-    namesakes = [name for name in listed if basename(name) == basename(own)]
-    if len(listed) <= 1 and not must_name_it:
-        if listed and not namesakes:
-            logging.getLogger("egocast").warning(
-                f"{table} names {listed[0]}, but is used for {video.name}."
-            )
-        return rows
-    if "" in names:
-        raise EgocastError(
-            f"{rows[names.index('')].origin}: video is empty, but there are several; fill it in."
-        )
-    if not fitting and len(namesakes) != 1:
-        raise EgocastError(
-            f"{table} lists {some(listed)}, but not {video.stem!r} beyond doubt; "
-            "give a table with only this video's rows."
-        )
-    return [row for row, name in zip(rows, names, strict=True) if name in (fitting or namesakes)]
 
 
 def _classes(labels: Iterable[str]) -> tuple[tuple[str, ...], dict[str, int]]:

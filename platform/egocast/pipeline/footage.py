@@ -3,7 +3,7 @@
 from egocast.core.actions import Segment
 from egocast.core.errors import Problems
 from egocast.core.locations import Location
-from egocast.datasets.table import read_segments
+from egocast.datasets.segments import read_segments
 from egocast.media.footage import Footage, fit_segments
 from egocast.media.probe import probe
 
