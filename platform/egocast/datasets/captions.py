@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from egocast.core.actions import Recording
 from egocast.core.errors import Problems, some
 from egocast.core.locations import Location
-from egocast.datasets.matching import match_rows
+from egocast.datasets.matching import match_rows, place
 from egocast.datasets.sheets import read_rows
 
 
@@ -20,8 +20,7 @@ def read_captions(
         # Segments of the same times show the same, so one row serves them all.
         found = {span: row.cells["caption"] for span, row in zip(spans, own, strict=True) if row}
         captions.append(tuple(found.get(span, "") for span in spans))
-        lacking = (span for span in spans if span not in found)
-        missing += [f"{recording.name} from {start:g} to {stop:g} s" for start, stop in lacking]
+        missing += [place(recording.name, span) for span in spans if span not in found]
     if missing:
         problems.add(f"{path} has no caption for {some(missing)}; every segment needs a row.")
     return captions

@@ -86,12 +86,8 @@ def _recordings(
 
 
 def _action(entry: _Entry, taxonomy: Taxonomy, origin: str) -> Action:
-    verb, noun, verbs, nouns = (
-        entry.verb_label,
-        entry.noun_label,
-        len(taxonomy.verbs),
-        len(taxonomy.nouns),
-    )
+    verb, noun = entry.verb_label, entry.noun_label
+    verbs, nouns = len(taxonomy.verbs), len(taxonomy.nouns)
     if verb is None or noun is None or not (0 <= verb < verbs and 0 <= noun < nouns):
         raise EgocastError(
             f"{origin}: verb_label is {verb} and noun_label is {noun}, but the taxonomy has "

@@ -6,13 +6,13 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
 from itertools import chain, islice
 from typing import NamedTuple
 
 from egocast.core.errors import EgocastError, LimitError, Problems, some
 from egocast.core.locations import Location
+from egocast.datasets.notation import Notation
 from egocast.datasets.text_files import decode, read_bytes
 
 DELIMITERS = ",;\t|"
@@ -28,29 +28,6 @@ INVISIBLE = re.compile(
     r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\u200e\u200f\u202a-\u202e\ufeff]"
 )
 ALREADY_CLEAN = re.compile(r"[!-&(-~]*")  # ASCII without spaces or apostrophes.
-THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-DECIMAL = re.compile(r"[\d:]+([.,])\d+")
-
-
-@dataclass
-class Notation:
-    """How a table writes its numbers."""
-
-    delimiter: str
-    rows: list[dict[str, str]] = field(default_factory=list)
-
-    def is_ambiguous(self, number: str) -> bool:
-        """Whether the mark in a number such as `1,234` may as well group thousands."""
-        return bool(THOUSANDS.fullmatch(number)) and self._decimal_marks != {number[-4]}
-
-    @cached_property
-    def _decimal_marks(self) -> set[str]:
-        """Those of the numbers that leave no doubt, or else those that the delimiter suggests."""
-        cells = (cell for row in self.rows for cell in row.values())
-        numbers = [number for cell in cells if (number := DECIMAL.fullmatch(cell))]
-        sure = {number[1] for number in numbers if not THOUSANDS.fullmatch(number[0])}
-        used = {number[1] for number in numbers}
-        return sure or ({","} if used == {","} and self.delimiter in ";\t|" else {"."})
 
 
 class Row(NamedTuple):
@@ -119,9 +96,7 @@ def _read_workbook(
     content: bytes, path: Location, required: Sequence[str]
 ) -> tuple[_Header, Iterator[list[str]], str]:
     """Take the one sheet that has the columns. Its numbers come as they would in a CSV."""
-    from egocast.datasets.workbooks import (
-        read_sheets,
-    )  # Takes as long to import as a table to read.
+    from egocast.datasets.workbooks import read_sheets  # openpyxl is slow to import.
 
     sheets = read_sheets(content, path)
     tops = {name: list(islice(rows, MOST_ROWS_ABOVE_HEADER)) for name, rows in sheets.items()}

@@ -6,7 +6,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
-from datetime import time, timedelta
+from datetime import datetime, time, timedelta
 from typing import Any
 
 import openpyxl
@@ -64,10 +64,8 @@ def _text(cell: Any) -> str:
             return str(number).zfill(len(cell.number_format))
         case int(number) | float(number):
             return f"{number:.15g}"
-        case time(hour=hours, minute=minutes, second=seconds, microsecond=microseconds):
-            return _clock(
-                timedelta(0, seconds, microseconds, 0, minutes, hours), cell.number_format
-            )
+        case time() as moment:
+            return _clock(datetime.combine(datetime.min, moment) - datetime.min, cell.number_format)
         case timedelta() as length:
             return _clock(length, cell.number_format)
         case other:

@@ -15,8 +15,6 @@ from egocast.core.errors import EgocastError, Problems, some
 from egocast.recognition.recognitions import Recognitions
 
 CLASSES = {"verb": 97, "noun": 300, "action": 100}
-
-
 EGO4D_FUTURES = (5, 20)
 
 

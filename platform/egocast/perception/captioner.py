@@ -83,7 +83,6 @@ class Captioner:
 
     @torch.inference_mode()
     def _describe(self, pictures: list[list[Image.Image]]) -> list[str]:
-
         images = pictures if self.is_chat else [picture for (picture,) in pictures]
         inputs = self.processor(
             images=images,

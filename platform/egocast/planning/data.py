@@ -6,20 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from egocast.core.actions import Labels, Recording, Segment
-from egocast.core.errors import EgocastError, Problems, VideoError, some
-from egocast.core.locations import Location
+from egocast.core.actions import Labels, Recording
+from egocast.core.errors import Problems, some
 from egocast.datasets.captions import read_captions
 from egocast.datasets.damage import Damage, DamageError
 from egocast.datasets.dataset import Dataset, DatasetSettings
 from egocast.datasets.readers import read_dataset, video_folder
 from egocast.datasets.videos import VideoFolder
-from egocast.media.footage import Footage, fit_segments
-from egocast.media.frame_folders import probe_frames
-from egocast.media.probe import probe
+from egocast.media.footage import Footage
+from egocast.planning.footage import cut_to_footage, inspect_videos, refuse_aliases
 from egocast.planning.job import Job
 from egocast.planning.splits import candidates, choose_splits
-from egocast.storage.files import in_threads
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,9 @@ def load_data(
     has_good_rows = len(problems.messages) == known_problems
     folder = video_folder(settings) if job.needs_videos else None
     footage, damaged = (
-        _inspect(candidates(job, dataset), folder, damage or {}, problems) if folder else ({}, {})
+        inspect_videos(candidates(job, dataset), folder, damage or {}, problems)
+        if folder
+        else ({}, {})
     )
     dataset, notes = dataset.without(damaged), _judge(damaged, settings, problems)
     # A split may seem empty only because its rows had mistakes, or its videos must be replaced.
@@ -100,35 +99,12 @@ def load_data(
             data = replace(data, captions=captions)
     if folder:
         files = tuple(footage[recording] for recording in data.recordings)
-        _refuse_aliases(data.recordings, files, problems)
-        fitted, count = tuple(map(_cut_to_footage, data.recordings, files)), len(data.train)
+        refuse_aliases(data.recordings, files, problems)
+        fitted, count = tuple(map(cut_to_footage, data.recordings, files)), len(data.train)
         data = replace(
             data, train=fitted[:count], evaluated=fitted[count:], folder=folder, footage=files
         )
     return data
-
-
-def _inspect(
-    recordings: Sequence[Recording], folder: VideoFolder, damage: Damage, problems: Problems
-) -> tuple[dict[Recording, tuple[Footage, ...]], dict[str, str]]:
-    """Return the footage of each recording, and what is wrong with each damaged video."""
-
-    def inspect(recording: Recording) -> tuple[tuple[Footage, ...], Problems, str | None]:
-        own = Problems()
-        try:
-            pieces = find_footage(recording, folder, own)
-        except VideoError as error:
-            return (), own, str(error)
-        causes = (damage[each.path] for each in pieces if each.path in damage)
-        return pieces, own, next(causes, None)
-
-    footage, damaged = {}, {}
-    for each, (pieces, own, cause) in zip(recordings, in_threads(inspect, recordings), strict=True):
-        footage[each] = pieces
-        problems.messages += own.messages
-        if cause:
-            damaged[each.name] = cause
-    return footage, damaged
 
 
 def _judge(damaged: Mapping[str, str], settings: DatasetSettings, problems: Problems) -> list[str]:
@@ -140,66 +116,3 @@ def _judge(damaged: Mapping[str, str], settings: DatasetSettings, problems: Prob
     for cause in damaged.values():
         problems.add(f"{cause} Replace it, or leave it out with dataset.skip_damaged=true.")
     return []
-
-
-def find_footage(
-    recording: Recording, folder: VideoFolder, problems: Problems
-) -> tuple[Footage, ...]:
-    """Add mistakes in the annotations to `problems`, but raise a VideoError for a damaged file."""
-
-    def inspect(name: str, segments: tuple[Segment, ...]) -> Footage:
-        path = folder.find(name, segments[0].origin)
-        if not path.is_dir():
-            return fit_segments(segments, path, probe(path), problems)
-        if not recording.frame_rate:
-            raise EgocastError(
-                f"{path} is a folder of pictures with no known frame rate; use the video."
-            )
-        return fit_segments(segments, path, probe_frames(path, recording.frame_rate), problems)
-
-    pieces = [(recording.name, recording.segments)]
-    if any(
-        each.clip_start_seconds is not None and each.id in folder for each in recording.segments
-    ):
-        pieces = [
-            (each.id, (each.shifted(-(each.clip_start_seconds or 0)),))
-            for each in recording.segments
-        ]
-    elif recording.name not in folder and recording.parent and recording.parent[0] in folder:
-        pieces = [(recording.parent[0], recording.within_parent().segments)]
-    footage = []
-    for name, segments in pieces:
-        try:
-            footage.append(inspect(name, segments))
-        except VideoError:
-            raise
-        except EgocastError as error:
-            problems.add(str(error))
-    return tuple(footage)
-
-
-def _refuse_aliases(
-    recordings: Sequence[Recording], footage: Sequence[Sequence[Footage]], problems: Problems
-) -> None:
-    names: dict[Location, str] = {}
-    for recording, pieces in zip(recordings, footage, strict=True):
-        for piece in () if recording.parent else pieces:
-            if names.setdefault(piece.path, recording.name) != recording.name:
-                problems.add(
-                    f"{recording.segments[0].origin}: {recording.name!r} and {names[piece.path]!r} "
-                    f"are both {piece.path}; write its name one way."
-                )
-
-
-def _cut_to_footage(recording: Recording, footage: tuple[Footage, ...]) -> Recording:
-    """Shorten each segment that the end of its file has cut."""
-    if not any(stop == piece.info.duration_seconds for piece in footage for _, stop in piece.spans):
-        return recording
-    spans = (span for piece in footage for span in piece.spans)
-    segments = (
-        replace(
-            each, stop_seconds=min(each.stop_seconds, round(each.start_seconds + stop - start, 6))
-        )
-        for each, (start, stop) in zip(recording.segments, spans, strict=False)
-    )
-    return replace(recording, segments=tuple(segments))

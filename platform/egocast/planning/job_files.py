@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import yaml
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from egocast.core.errors import EgocastError, Problems, did_you_mean
 from egocast.datasets.text_files import read_text
@@ -68,7 +69,7 @@ def _validate(values: Mapping[str, object], phrases: Mapping[str, str], problems
     wrong = set()
     for error in errors:
         key = ".".join(part for part in error["loc"][:2] if isinstance(part, str))
-        advice = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        advice = advice_of(error)
         if key in values:
             problems.add(f"{phrases[key]}; {advice}.")
             wrong.add(key)
@@ -78,6 +79,11 @@ def _validate(values: Mapping[str, object], phrases: Mapping[str, str], problems
     if not wrong or "dataset.kind" in wrong:  # Reading the files as another kind would mislead.
         problems.raise_if_any()
     return _validate({key: values[key] for key in values.keys() - wrong}, phrases, problems)
+
+
+def advice_of(error: ErrorDetails) -> str:
+    """Return pydantic's message as a clause that can follow a setting's name."""
+    return error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
 
 
 def shipped(kind: Shipped) -> dict[str, Path]:

@@ -17,8 +17,8 @@ from egocast.evaluation.questions import (
     window_questions,
 )
 from egocast.media.footage import Footage
-from egocast.planning.data import find_footage
 from egocast.planning.features import plan_captions_of, plan_features_of
+from egocast.planning.footage import find_footage
 from egocast.planning.job import Goal
 from egocast.planning.plan import Plan
 from egocast.planning.predictions import given_recognitions

@@ -30,13 +30,10 @@ class Upload:
             upload.folder.mkdir(parents=True)
         return upload
 
-    def path(self, role: str, name: str | None) -> Location:
+    def save(self, role: str, name: str | None, source: BinaryIO) -> Location:
         path = self.folder / f"uploaded-{role}"
         self.names[path] = (name or f"the {role}")[:200]
-        return path
-
-    def save(self, role: str, name: str | None, source: BinaryIO) -> Location:
-        with (path := self.path(role, name)).open("wb") as file:
+        with path.open("wb") as file:
             shutil.copyfileobj(source, file)
         return path
 

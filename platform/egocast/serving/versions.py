@@ -45,7 +45,7 @@ class Version(Settings):
 
 
 class Models:
-    """One version's replicas. Once it is `retired`, they go when the last of their users does."""
+    """One version's replicas. Once it `is_retired`, they go when the last of their users does."""
 
     def __init__(self, version: Version) -> None:
         self.version, self.users, self.is_retired = version, 0, False

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from egocast.core.errors import EgocastError, LimitError, Problems, did_you_mean
+from egocast.evaluation.tables import HEADLINES
 from egocast.planning.job import Job
 from egocast.planning.job_files import Overrides, load_job
 from egocast.sweeps.space import Range, Space, Values
@@ -35,7 +36,7 @@ class Planner:
     def check(self, problems: Problems) -> None:
         """Read every value as a setting, which takes no data."""
         space, known = self.space, len(problems.messages)
-        job = load_job(space.job, [space.settings], problems)
+        job = self._load({}, problems)
         grid = list(itertools.islice(space.grid(), MOST_CHECKED))
         self.each_job(problems)
         if len(problems.messages) > known:
@@ -53,7 +54,7 @@ class Planner:
         lists = {key: own for key, own in space.vary.items() if isinstance(own, list)}
         alone = [grid[0][1] | {key: value} for key, own in lists.items() for value in own]
         tried = (*itertools.starmap(self.values, grid), *alone, *space.stages)
-        return [load_job(space.job, [space.settings, values], problems) for values in tried]
+        return [self._load(values, problems) for values in tried]
 
     @cached_property
     def job(self) -> Job:
@@ -79,13 +80,13 @@ class Planner:
 
     def read(self, values: Values) -> Job:
         problems = Problems()
-        job = load_job(self.space.job, [self.space.settings, values], problems)
+        job = self._load(values, problems)
         problems.raise_if_any()
         return job
 
     def accepts(self, variant: str | None, values: Values) -> bool:
         problems = Problems()
-        load_job(self.space.job, [self.space.settings, self.values(variant, values)], problems)
+        self._load(self.values(variant, values), problems)
         return not problems.messages
 
     def samples(self) -> list[Values]:
@@ -119,7 +120,7 @@ class Planner:
     def settings(self, variant: str | None, values: Values) -> Values:
         """Return a proposal's settings as the job reads them."""
         given = self.values(variant, values)
-        read = load_job(self.space.job, [self.space.settings, given], Problems()).flat()
+        read = self._load(given, Problems()).flat()
         return {key: read[key] for key in given if key in read}
 
     def name(self, variant: str | None, values: Values) -> str:
@@ -144,6 +145,9 @@ class Planner:
         last = {key: own for key, own in self.space.stages[-1].items() if key != "forecast.sample"}
         return self.plan_job(self.space.job, self.space.settings | values | last | self.splits[1])
 
+    def _load(self, values: Values, problems: Problems) -> Job:
+        return load_job(self.space.job, [self.space.settings, values], problems)
+
     def _check_metric(self, job: Job, problems: Problems) -> None:
         has = {
             "recognition": job.needs_recognizer or job.goal == "action-lm",
@@ -153,13 +157,7 @@ class Planner:
         }
         group, _, leaf = self.space.metric.partition("/")
         if not (has.get(group) and re.fullmatch(GROUPS[group], leaf)):
-            usual = (
-                "recognition/action_top1",
-                "forecast/action_ed",
-                "detection/action_map",
-                "future_verbs/map_all",
-            )
-            options = " or ".join(name for name in usual if has[name.partition("/")[0]])
+            options = " or ".join(name for name in HEADLINES if has[name.partition("/")[0]])
             advice = f"use one such as {options}" if options else "sweep a job that is scored"
             problems.add(
                 f"metric is {self.space.metric!r}, which a {job.goal} job does not give; {advice}."

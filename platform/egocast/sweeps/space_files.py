@@ -10,6 +10,7 @@ from egocast.core.errors import EgocastError, Problems, did_you_mean
 from egocast.planning.job_files import (
     NULLS,
     Overrides,
+    advice_of,
     find_file,
     parse_overrides,
     read_yaml,
@@ -72,7 +73,7 @@ def _validate(tree: Mapping[str, Any], path: Path) -> Space:
         messages: dict[str, str] = {}
         for error in failure.errors():
             key = ".".join(map(str, error["loc"][:2]))
-            advice = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            advice = advice_of(error)
             if error["type"] == "extra_forbidden" and len(error["loc"]) == 1:
                 advice = f"a sweep has no such key.{did_you_mean(key, Space.model_fields)}"
             elif error["loc"][:1] == ("vary",) and error["type"] != "value_error":
