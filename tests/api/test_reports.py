@@ -85,6 +85,15 @@ def test_a_forecast_is_shown_with_the_captions_that_it_saw(forecasts, tmp_path):
     assert texts(read_page(tmp_path / "report.html"), "q") == ["<", "b", "c"]
 
 
+def test_variants_whose_names_start_alike_have_a_row_each(tmp_path):
+    names = ["MTCN", "MTCN, no sound", "MTCN, no context"]
+    trials = [Trial(f"{name}, seed=1", {"seed": 1}, "", "finished", scores=[0.5]) for name in names]
+    variants = {name: {} for name in names}
+    space = Space(job="mtcn", vary={"seed": [1]}, variants=variants, metric="recognition/verb_top1")
+    write_sweep_report(tmp_path / "report.html", "n", space, trials, [])
+    assert texts(read_page(tmp_path / "report.html"), ".rows > bdi") == names
+
+
 def test_a_sweeps_report_plots_numbers_and_names(tmp_path):
     vary = {"mtcn.window": [1, 9], "llm.model": ["<b>", "$x$"]}
     trials = [

@@ -51,6 +51,16 @@ def test_a_wrong_sweep_is_refused_before_it_starts(override, message):
         egocast.sweep("beta", [override])
 
 
+def test_a_variant_is_checked_however_late_in_the_grid_it_comes(tmp_path, monkeypatch):
+    monkeypatch.setattr("egocast.sweeps.planner.MOST_CHECKED", 2)
+    (tmp_path / "s.yaml").write_text(
+        "job: mtcn\nmetric: recognition/action_top1\nvary: {mtcn.beta: [0.5, 1]}\n"
+        "variants: {short: {mtcn.window: 3}, even: {mtcn.window: 4}}\n"
+    )
+    with pytest.raises(egocast.EgocastError, match=r"mtcn\.window is '4'"):
+        planner(tmp_path / "s.yaml")
+
+
 def test_imported_features_are_chosen_on_half_of_the_validation_videos():
     assert planner("beta").splits == ({"dataset.evaluate_on": "holdout"}, {})
     assert planner("beta", "features.path=/f").splits == (

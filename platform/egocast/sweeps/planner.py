@@ -53,6 +53,7 @@ class Planner:
         space, grid = self.space, list(itertools.islice(self.space.grid(), MOST_CHECKED))
         lists = {key: own for key, own in space.vary.items() if isinstance(own, list)}
         alone = [grid[0][1] | {key: value} for key, own in lists.items() for value in own]
+        alone += [self.values(variant, grid[0][1]) for variant in space.variants]
         tried = (*itertools.starmap(self.values, grid), *alone, *space.stages)
         return [self._load(values, problems) for values in tried]
 

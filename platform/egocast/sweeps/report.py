@@ -35,9 +35,7 @@ def write_sweep_report(
 
 def _chart(space: Space, key: str | None, trials: Sequence[Trial], best: float) -> Chart | Rows:
     """Without a setting, it is of the variants."""
-    values: list[Any] = [
-        trial.settings[key] if key else trial.name.partition(", ")[0] for trial in trials
-    ]
+    values: list[Any] = [trial.settings[key] if key else _variant(space, trial) for trial in trials]
     are_numbers = all(type(value) in (int, float) for value in values)
     names = list(dict.fromkeys(map(str, values)))
     points = [
@@ -55,3 +53,8 @@ def _chart(space: Space, key: str | None, trials: Sequence[Trial], best: float) 
     is_alone = len(space.vary) == 1 and not space.variants
     is_log = isinstance(own := space.vary[key], Range) and own.log
     return Chart.of(points, key, space.metric, is_line=is_alone, is_log=is_log)
+
+
+def _variant(space: Space, trial: Trial) -> str:
+    """A trial's name starts with its variant's, which may have commas of its own."""
+    return max((name for name in space.variants if trial.name.startswith(name)), key=len)
