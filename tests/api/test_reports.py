@@ -85,6 +85,12 @@ def test_a_forecast_is_shown_with_the_captions_that_it_saw(forecasts, tmp_path):
     assert texts(read_page(tmp_path / "report.html"), "q") == ["<", "b", "c"]
 
 
+def test_help_starts_with_the_first_steps_and_cuts_no_line_short():
+    listing = CliRunner().invoke(app, ["--help"]).output.partition("Commands:\n")[2]
+    assert [line.split()[0] for line in listing.splitlines()[:2]] == ["demo", "init"]
+    assert "..." not in listing
+
+
 def test_variants_whose_names_start_alike_have_a_row_each(tmp_path):
     names = ["MTCN", "MTCN, no sound", "MTCN, no context"]
     trials = [Trial(f"{name}, seed=1", {"seed": 1}, "", "finished", scores=[0.5]) for name in names]

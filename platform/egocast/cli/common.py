@@ -12,6 +12,7 @@ from contextlib import redirect_stdout
 from typing import Annotated, Any, TypeVar
 
 import typer
+from typer.core import TyperGroup
 
 from egocast.core.errors import EgocastError, without_login
 from egocast.storage.failures import explaining_storage
@@ -21,7 +22,6 @@ Result = TypeVar("Result")
 PipelineArgument = Annotated[
     str, typer.Argument(metavar="NAME", help="A registered pipeline: NAME or NAME:VERSION.")
 ]
-ServedArgument = Annotated[str, typer.Argument(metavar="NAME", help="A deployed pipeline.")]
 JobArgument = Annotated[
     str, typer.Argument(metavar="JOB", help="A YAML file, or the name of a shipped job.")
 ]
@@ -32,7 +32,26 @@ Overrides = Annotated[
 Inline = Annotated[bool, typer.Option("--inline", help="Run in this process instead of on Ray.")]
 AsJSON = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
+FIRST_COMMANDS = (
+    *("demo", "init", "check", "run", "runs", "ui", "predict", "stream", "sweep"),
+    *("evaluate", "score", "export", "deploy", "status", "rollback", "stop", "submit", "jobs"),
+)
+
+
+class _Commands(TyperGroup):
+    """Lists commands in the order that a user meets them, each with its whole first line."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        for command in self.commands.values():
+            command.short_help = (command.help or "").partition("\n")[0]
+
+    def list_commands(self, ctx: object) -> list[str]:
+        return list(dict.fromkeys([*FIRST_COMMANDS, *self.commands]))
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Learn from first-person video what the wearer did, and what they will do next.",
     no_args_is_help=True,
     add_completion=False,

@@ -37,6 +37,14 @@ def runs(
     answer(lambda: egocast.runs(references or (), limit=limit), show, as_json=as_json)
 
 
+@app.command()
+def ui(
+    *, port: int = 5000, browser: Annotated[bool, typer.Option(help="Open a browser.")] = True
+) -> None:
+    """Open MLflow."""
+    egocast.ui(port=port, browser=browser)
+
+
 def _show(result: "RunsResult", *, are_named: bool) -> None:
     if not result.runs:
         console.print("There are no runs yet; `egocast demo` makes one.")

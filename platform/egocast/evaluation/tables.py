@@ -37,14 +37,6 @@ def metric_table(metrics: Mapping[str, float]) -> dict[str, dict[str, float]]:
     return rows
 
 
-def metric_rows(metrics: Mapping[str, float]) -> dict[str, list[str]]:
-    """Return `metric_table` as text, with a cell for each of PARTS."""
-    return {
-        title: [f"{row[part]:.3f}" if part in row else "" for part in PARTS]
-        for title, row in metric_table(metrics).items()
-    }
-
-
 def repeats_another(metric: str) -> bool:
     return metric.endswith("_damerau") or "_at_" in metric
 
