@@ -112,6 +112,7 @@ def test_a_point_among_decimal_commas_is_not_guessed_at(tmp_path):
         ('a,"1,250","2,5",wash,cup', (1.25, 2.5)),
         ("a;1,250;2,500;wash;cup", (1.25, 2.5)),
         ("a\t1.250\t2.500\twash\tcup\ttakes 1,2", (1.25, 2.5)),
+        ("a;1,250;2,500;pour;0.5", (1.25, 2.5)),
         ("a;1 250;1 250,5;wash;cup", (1250, 1250.5)),
     ],
 )
@@ -207,6 +208,12 @@ def test_a_video_whose_times_are_not_filled_in_is_named(tmp_path, content, must_
     (table := tmp_path / "t.csv").write_text(content)
     with pytest.raises(EgocastError, match=r"t\.csv lists no segments of b\.mp4"):
         read_segments(table, tmp_path / "b.mp4", Problems(), must_name_it=must_name_it)
+
+
+def test_one_videos_table_serves_a_renamed_copy_whatever_else_is_to_be_filled_in(tmp_path):
+    (table := tmp_path / "t.csv").write_text(f"{HEADER}\n{ROWS[0]}\nb.mp4,,,,,")
+    (segment,) = read_segments(table, tmp_path / "copy.mp4", Problems())
+    assert segment.span == (0.5, 2)
 
 
 @given(st.integers(0, 10**7))

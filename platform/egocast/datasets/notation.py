@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+# A video named 1.1 says nothing of how times are written.
+TEXT_COLUMNS = ("video", "verb", "noun", "id", "caption")
 DECIMAL = re.compile(r"[\d:]+([.,])\d+")
 
 
@@ -22,7 +24,7 @@ class Notation:
     @cached_property
     def _decimal_marks(self) -> set[str]:
         """Those of the numbers that leave no doubt, or else those that the delimiter suggests."""
-        cells = (cell for row in self.rows for cell in row.values())
+        cells = (row[name] for row in self.rows for name in row if name not in TEXT_COLUMNS)
         numbers = [number for cell in cells if (number := DECIMAL.fullmatch(cell))]
         sure = {number[1] for number in numbers if not THOUSANDS.fullmatch(number[0])}
         used = {number[1] for number in numbers}

@@ -16,9 +16,11 @@ def read_segments(
 ) -> tuple[Segment, ...]:
     """Read one video's rows, in order. Rows that name other videos are left out."""
     rows = read_rows(path, ("start", "stop"), problems, optional=["video"])
+    # A row that only names a video is still to be filled in. It matters only if it is this one's.
+    name = video_key(video.name)
+    rows = [row for row in rows if _is_timed(row) or basename(_video_of(row)) == name]
     own = _rows_of(video, rows, path, must_name_it) if rows else []
-    # A row that only names the video is still to be filled in.
-    if not (timed := [row for row in own if row.cells["start"] or row.cells["stop"]]):
+    if not (timed := list(filter(_is_timed, own))):
         raise EgocastError(
             f"{path} lists no segments of {video.name}; "
             "add a row with each one's start and stop, or leave the table out."
@@ -29,7 +31,7 @@ def read_segments(
 
 
 def _rows_of(video: Location, rows: list[Row], table: Location, must_name_it: bool) -> list[Row]:
-    names = [video_key(row.cells.get("video", "")) for row in rows]
+    names = list(map(_video_of, rows))
     listed, own = sorted(set(names) - {""}), video_key(video.absolute().as_posix())
     fitting = [name for name in listed if f"/{own}".endswith(f"/{name}")]
     namesakes = [name for name in listed if basename(name) == basename(own)]
@@ -49,3 +51,11 @@ def _rows_of(video: Location, rows: list[Row], table: Location, must_name_it: bo
             "give a table with only this video's rows."
         )
     return [row for row, name in zip(rows, names, strict=True) if name in (fitting or namesakes)]
+
+
+def _video_of(row: Row) -> str:
+    return video_key(row.cells.get("video", ""))
+
+
+def _is_timed(row: Row) -> bool:
+    return bool(row.cells["start"] or row.cells["stop"])
