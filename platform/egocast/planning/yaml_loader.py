@@ -19,7 +19,7 @@ class TextLoader(yaml.BaseLoader):
         self.extents: dict[yaml.Node, tuple[int, int]] = {}
         """How many values each node holds, and how deep, once its aliases are written out."""
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         mark = self.peek_event().start_mark  # type: ignore[no-untyped-call]
         self.depth += 1
         node = super().compose_node(parent, index) if self.depth <= MOST_DEPTH else None
