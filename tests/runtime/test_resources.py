@@ -2,7 +2,7 @@ import pytest
 
 from egocast.core.errors import EgocastError
 from egocast.core.progress import ignore
-from egocast.runtime.resources import cpus_per_worker, room
+from egocast.runtime.resources import cpus_per_worker, room, with_growth
 from egocast.runtime.retrying import WorkersLostError, with_new_workers
 
 HEAD, GPU_NODE = {"CPU": 64}, {"CPU": 32, "GPU": 8}
@@ -30,3 +30,8 @@ def test_workers_that_keep_dying_end_the_job():
     with pytest.raises(EgocastError, match=r"died 4 times.*it was killed"):
         with_new_workers(attempt, ignore)
     assert len(attempts) == 4
+
+
+def test_a_cluster_that_can_grow_is_judged_by_its_limit():
+    assert room(with_growth([HEAD], "4,32,8"), cpus=1, gpus=1) == 32
+    assert room(with_growth([HEAD, GPU_NODE], "4,32,8"), cpus=1, gpus=1) == 32

@@ -18,7 +18,7 @@ from egocast.planning.job_files import Overrides, find_file
 from egocast.planning.models import pin_models
 from egocast.runtime.cluster import available_cores, cluster_address, connected
 from egocast.storage.artifacts import Store
-from egocast.storage.failures import explaining_storage, require_reachable
+from egocast.storage.failures import explaining_failures, require_reachable
 from egocast.storage.files import in_threads
 from egocast.storage.identity import identify
 
@@ -42,7 +42,7 @@ class CheckResult:
     settings: dict[str, object]
 
 
-@explaining_storage()
+@explaining_failures()
 def check(job: str | Path, overrides: Overrides = ()) -> CheckResult:
     """Check a job's settings, data, models and resources, and return what `run` would do.
 

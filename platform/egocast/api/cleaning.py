@@ -9,8 +9,7 @@ from upath import UPath
 from egocast.runtime.registry import registered_uses
 from egocast.runtime.tracking import Tracker
 from egocast.storage.artifacts import MANIFEST, Artifact, Store
-from egocast.storage.cache import forget_copies
-from egocast.storage.failures import explaining_storage, require_reachable
+from egocast.storage.failures import explaining_failures, require_reachable
 from egocast.storage.files import in_threads, remove
 from egocast.storage.uses import Uses
 
@@ -35,7 +34,7 @@ class Holdings:
     is_cleaned: bool
 
 
-@explaining_storage()
+@explaining_failures()
 def store(*, clean: bool = False) -> Holdings:
     """Measure EGOCAST_HOME. With `clean`, remove what no run or registered pipeline uses.
 
@@ -55,11 +54,8 @@ def store(*, clean: bool = False) -> Holdings:
             return list(parts)
         if entry in busy or entry.startswith(("runs/", "artifacts/registered/")):
             return []
-        whole = (
-            {MANIFEST, Artifact(own.home / entry).manifest.folder}
-            if MANIFEST in parts
-            else {"checkpoints"}
-        )
+        artifact = Artifact(own.home / entry)  # It may have been published since it was listed.
+        whole = {MANIFEST, artifact.manifest.folder} if artifact.exists else {"checkpoints"}
         return list(parts - whole)
 
     kinds: dict[str, Holding] = defaultdict(Holding)
@@ -80,8 +76,6 @@ def store(*, clean: bool = False) -> Holdings:
 
     if clean:
         in_threads(discard, entries)
-        if not busy:
-            forget_copies()
     return Holdings(str(own.home), {**kinds, "other": other}, clean)
 
 
@@ -104,7 +98,7 @@ def _in_use(own: Store, tracker: Tracker) -> tuple[set[str], set[str]]:
     for file in (own.home / "uses").glob("*.json"):
         uses, status = Uses.read(file), tracker.status(file.stem)
         # Another MLflow may keep its runs' artifacts in this home too.
-        is_foreign = status is None and uses.tracker != tracker.address
+        is_foreign = status is None and uses.tracker != tracker.identity
         if is_foreign or file.stem in registering or status not in (None, "DELETED"):
             used |= {f"runs/{file.stem}", *uses.artifacts}
             busy |= set(uses.artifacts if is_foreign or status == "RUNNING" else ())

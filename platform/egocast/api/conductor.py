@@ -11,7 +11,7 @@ from itertools import chain
 from rich.console import Console
 
 from egocast.api.resuming import keep_for
-from egocast.core.errors import EgocastError
+from egocast.core.errors import EgocastError, UnavailableError
 from egocast.core.locations import Location
 from egocast.core.progress import StageResult
 from egocast.planning.plan import Plan
@@ -43,11 +43,13 @@ class Conductor(ExitStack):
         self.deadline = time.monotonic() + 60 * (self.space.minutes or float("inf"))
         self.trials: list[Trial] = []
         self.running: dict[str, _Running] = {}
+        self.outage: UnavailableError | None = None
+        """It is no trial's fault, so it ends the sweep."""
         self.callback(run.tracker.end_runs, run.as_parent())
 
     def start(self, key: str) -> TrialWork | None:
         for proposal in self.search.proposals:
-            if self.trials and time.monotonic() > self.deadline:
+            if self.outage or (self.trials and time.monotonic() > self.deadline):
                 return None
             self._remember()
             given = (proposal.variant, proposal.values)
@@ -62,7 +64,7 @@ class Conductor(ExitStack):
                     for rung in self.space.stages
                 ]
             except EgocastError as error:
-                self.end(key, str(error))
+                self.end(key, error)
                 continue
             self.running[key].stages.extend(needed_stages(own) for own in plans)
             keep_for(run, plans[0][0].store, chain.from_iterable(self.running[key].stages))
@@ -98,7 +100,10 @@ class Conductor(ExitStack):
         )
         return -trial.score if self.space.is_minimized else trial.score
 
-    def end(self, key: str, error: str | None) -> None:
+    def end(self, key: str, failure: EgocastError | None) -> None:
+        error = str(failure) if failure else None
+        if isinstance(failure, UnavailableError):
+            self.outage = failure
         running = self.running.pop(key)
         trial = running.trial
         trial.error, trial.status = error, "stopped" if running.stages else "finished"
@@ -124,11 +129,13 @@ class Conductor(ExitStack):
                 for outcome in work(executor):
                     self.advance("here", outcome)
             except EgocastError as error:
-                self.end("here", str(error))
+                self.end("here", error)
             else:
                 self.end("here", None)
 
     def best(self) -> Trial:
+        if self.outage:
+            raise self.outage
         finished = [trial for trial in self.trials if trial.status == "finished"]
         if not finished:
             failed = next(trial for trial in self.trials if trial.error)

@@ -14,7 +14,7 @@ from egocast.core.errors import EgocastError, Problems
 from egocast.planning.job import Job
 from egocast.runtime.cluster import available_cores, cluster_address, connected
 from egocast.storage.artifacts import Store
-from egocast.storage.failures import explaining_storage, require_reachable
+from egocast.storage.failures import explaining_failures, require_reachable
 from egocast.storage.files import cache_folder, remove, write_whole
 
 LIBRARIES = ("egocast", "torch", "ray", "transformers", "mlflow", "av")
@@ -72,7 +72,7 @@ def _examine() -> list[Finding]:
     findings = []
     for topic, test in tests.items():
         try:
-            with explaining_storage():
+            with explaining_failures():
                 findings.append(Finding(topic, test()))
         except (EgocastError, ImportError, OSError) as error:
             findings.append(Finding(topic, str(error), is_fault=True))

@@ -4,8 +4,8 @@ import json
 import math
 import shutil
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 
 import torch
 import yaml
@@ -18,7 +18,7 @@ from egocast.api.resuming import job_run
 from egocast.core.locations import Location
 from egocast.core.progress import Report, StageResult, Update, ignore
 from egocast.planning.plan import Plan
-from egocast.runtime.cluster import available_cores
+from egocast.runtime.cluster import available_cores, cluster_address, connected
 from egocast.runtime.executor import RayExecutor
 from egocast.runtime.provenance import code_tags
 from egocast.runtime.registry import REGISTERED, SCORED_ON, register
@@ -61,15 +61,22 @@ def run_folder(store: Store, run_id: str) -> Location:
     return store.home / "runs" / run_id
 
 
-def shared_executor(workers: int | None, *, inline: bool) -> AbstractContextManager[Executor]:
-    """Return an executor for this machine's GPUs, or else its cores."""
+@contextmanager
+def shared_executor(workers: int | None, *, inline: bool) -> Iterator[Executor]:
+    """Yield an executor for the GPUs of this machine or of its cluster, or else the cores."""
     if inline:
-        return nullcontext(InlineExecutor())
-    gpus = torch.cuda.device_count()
-    workers = workers or gpus or max(1, available_cores() // CORES_PER_WORKER)
-    share = min(1, 1 / math.ceil(workers / gpus)) if gpus else 0
+        yield InlineExecutor()
+        return
+    with connected(workers=1) if cluster_address() else nullcontext():
+        gpus, cores = torch.cuda.device_count(), available_cores()
+        if cluster_address():
+            from egocast.runtime.resources import capacity
 
-    return RayExecutor(workers=workers, gpus_per_worker=share)
+            gpus, cores = int(capacity()["GPU"]), int(capacity()["CPU"])
+        workers = workers or gpus or max(1, cores // CORES_PER_WORKER)
+        share = min(1, 1 / math.ceil(workers / gpus)) if gpus else 0
+        with RayExecutor(workers=workers, gpus_per_worker=share) as executor:
+            yield executor
 
 
 def job_executor(plans: Sequence[Plan]) -> RayExecutor:
@@ -119,8 +126,18 @@ def _run_stage(
     with parent.tracker.run(
         stage.name, tags | parent.as_parent(), earlier.run_id if earlier else None
     ) as run:
-        result = build_stage(stage, executor, console, lambda update: run.log_curves([update]))
-        run.log_curves(stage.history() if result.reused else [])
+        unsent: list[Update] = []
+
+        def record(update: Update) -> None:
+            """Training goes on while MLflow is away."""
+            unsent.append(update)
+            if len(unsent) == 1:
+                with suppress(Exception):
+                    run.log_curves(unsent)
+                    unsent.clear()
+
+        result = build_stage(stage, executor, console, record)
+        run.log_curves(stage.history() if result.reused else unsent)
         run.log_metrics({"seconds": result.seconds})
     return result
 

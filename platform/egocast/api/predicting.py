@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from egocast.api.progress import progress_bar, status_console
+from egocast.api.readiness import require_on_each_node
 from egocast.core.errors import EgocastError, Problems, without_login
 from egocast.core.locations import Location, locate
 from egocast.core.progress import Report, Update, ignore
 from egocast.datasets.videos import VideoFolder, video_name
 from egocast.pipeline.footage import read_footage
 from egocast.pipeline.prediction import Prediction
+from egocast.runtime.cluster import cluster_address
 from egocast.storage.artifacts import Artifact, Store
 from egocast.storage.failures import require_reachable
 
@@ -93,6 +95,12 @@ def predict_folder(
         shared_executor(workers, inline=inline) as executor,
     ):
         _load(trained).require_models(detect=not segments)
+        if cluster_address() and not inline:
+            places = {
+                "The folder": _located(folder),
+                "The table": _located(segments) if segments else None,
+            }
+            require_on_each_node(Store.from_environment(), places)
         report(Update(total=len(videos)))
         answers = executor.map(partial(_load, trained), answer, list(videos.values()), report)
     named = dict(zip(videos, answers, strict=True))
@@ -172,7 +180,9 @@ def _plan_files(
     problems, files = Problems(), dict[Path, str | None]()
     for pattern in map(str, [output] if isinstance(output, str | Path) else output):
         suffix = Path(pattern).suffix.lower()
-        if suffix not in FORMATS:
+        if "://" in pattern:
+            problems.add(f"Cannot write {without_login(pattern)}; name a file on this machine.")
+        elif suffix not in FORMATS:
             problems.add(f"Cannot write {pattern}; end its name with {', '.join(FORMATS)}.")
         elif EACH_VIDEO in pattern:
             files |= {Path(pattern.replace(EACH_VIDEO, video)): video for video in videos}

@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from egocast.core.errors import EgocastError, Problems, some
 from egocast.core.locations import Location
+from egocast.storage.artifacts import Store
 from egocast.storage.failures import require_reachable
 from egocast.storage.pretrained import Pretrained
 
@@ -17,23 +18,32 @@ if TYPE_CHECKING:
 
 def require_ready(plan: "Plan", *, on_cluster: bool) -> None:
     """Fetch the models too: one that cannot be had should not wait for its stage."""
+    from egocast.runtime.tracking import Tracker
+
+    Tracker.open(plan.store)
     if all(stage.is_done for stage in plan.stages):
         return
     models = list(plan.models.values())
-    if not on_cluster:
+    if on_cluster:
+        video = plan.data.footage[0][0].path if plan.data.footage else None
+        require_on_each_node(
+            plan.store, {"features.path": plan.job.features.path, "A video": video}, models
+        )
+    else:
         for model in models:
             model.fetch()
-        return
+
+
+def require_on_each_node(
+    store: Store, places: Mapping[str, Location | None], models: Sequence[Pretrained] = ()
+) -> None:
     from egocast.runtime.nodes import on_each_node
 
-    places = {"features.path": plan.job.features.path}
-    if plan.data.footage:
-        places["A video"] = plan.data.footage[0][0].path
     # Two nodes may each have a folder of the home's name.
-    mark = plan.store.local / f".{uuid4().hex}"
+    mark = store.local / f".{uuid4().hex}"
     mark.touch()
     try:
-        answers = on_each_node(partial(_lacks, plan.store.home, mark, places, models))
+        answers = on_each_node(partial(_lacks, store.home, mark, places, models))
     finally:
         mark.unlink()
     problems = Problems()

@@ -46,4 +46,4 @@ def job_run(plan: Plan, tags: Mapping[str, str]) -> Iterator[Run]:
 def keep_for(run: Run, store: Store, stages: Iterable[Stage]) -> None:
     """Keep the stages' artifacts for as long as the run is in MLflow."""
     artifacts = (each for stage in stages for each in stage.artifacts)
-    record_uses(store, run.tracker.address, run.id, artifacts)
+    record_uses(store, run.tracker.identity, run.id, artifacts)

@@ -9,10 +9,10 @@ from egocast.api.progress import status_console
 from egocast.api.readiness import require_ready
 from egocast.api.results import RunResult
 from egocast.planning.job_files import Overrides
-from egocast.storage.failures import explaining_storage
+from egocast.storage.failures import explaining_failures
 
 
-@explaining_storage()
+@explaining_failures()
 def run(
     job: str | Path,
     overrides: Overrides = (),

@@ -11,12 +11,12 @@ from egocast.api.results import SweepResult
 from egocast.core.errors import Problems
 from egocast.planning.job_files import Overrides
 from egocast.planning.splits import TooFewVideosError
-from egocast.storage.failures import explaining_storage
+from egocast.storage.failures import explaining_failures
 from egocast.sweeps.planner import Planner
 from egocast.sweeps.space_files import load_space
 
 
-@explaining_storage()
+@explaining_failures()
 def sweep(
     space: str | Path,
     overrides: Overrides = (),

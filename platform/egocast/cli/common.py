@@ -15,7 +15,7 @@ import typer
 from typer.core import TyperGroup
 
 from egocast.core.errors import EgocastError, without_login
-from egocast.storage.failures import explaining_storage
+from egocast.storage.failures import explaining_failures
 
 Result = TypeVar("Result")
 
@@ -79,7 +79,7 @@ def run_command(command: Callable[[], object]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Labels may be in any script.
     try:
-        with explaining_storage():
+        with explaining_failures():
             command()
     except EgocastError as error:
         print(f"Error: {without_login(str(error))}", file=sys.stderr)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 
 MOST_PROBLEMS_SHOWN = 50
+LOGIN = re.compile(r"(?<=://)(?:[^\s/:@]*:\S*|[^\s/]*)@|(?<=[?&;]password=)[^\s&;]*", re.I)
 
 
 class EgocastError(Exception):
@@ -21,7 +22,7 @@ class LimitError(EgocastError):
 
 
 class UnavailableError(EgocastError):
-    """A server that the work depends on does not answer."""
+    """A server or a disk that the work depends on has failed."""
 
 
 class Problems:
@@ -68,4 +69,4 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 def without_login(text: str) -> str:
     """Remove the user and password from each address."""
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+    return LOGIN.sub("", text)

@@ -20,7 +20,7 @@ def find_features(
     if folder is None or not folder.is_dir():
         raise EgocastError(f"features.path is {folder}, which is not a folder.")
     files = sorted(
-        (path for path in folder.rglob("*") if not path.name.startswith(".") and path.is_file()),
+        (path for path in folder.rglob("*") if not path.name.startswith(".")),
         key=str,
     )
     found: Sequence[Mapping[Modality, Source]]

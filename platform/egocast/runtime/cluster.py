@@ -30,11 +30,11 @@ EVERYWHERE = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",  # A worker that asked for no GPU sees none.
 }
 EMBEDDED = {
     "EGOCAST_EMBEDDED_RAY": "1",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this keeps the node on 127.0.0.1.
-    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",  # A worker that asked for no GPU sees none.
     # By default a waiting thread spins for so long that sharing its core slows it tenfold.
     "GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", "10000"),
     "NCCL_SOCKET_IFNAME": "lo",

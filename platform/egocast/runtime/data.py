@@ -19,7 +19,7 @@ from egocast.runtime.resources import cpus_per_worker, machines
 from egocast.runtime.retrying import WorkersLostError, with_new_workers
 from egocast.runtime.watching import watching
 from egocast.stages.executor import Item, Model, Result
-from egocast.storage.failures import explaining_storage
+from egocast.storage.failures import explaining_failures
 
 MOST_BLOCKS = 512
 
@@ -91,7 +91,7 @@ class _Worker:
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         try:
-            with explaining_storage():
+            with explaining_failures():
                 result = self.apply(self.model, pickle.loads(row["item"]), self.report)
         except EgocastError as error:  # Returned, it reaches the user without Ray's traceback.
             result = error

@@ -11,7 +11,10 @@ from egocast.stages.executor import Result
 
 def on_each_node(question: Callable[[], Result]) -> dict[str, Result]:
     """Return each node's answer by its address. One that has just died gives none."""
-    task = ray.remote(num_cpus=0, max_retries=0, max_calls=1)(lambda: question())
+    sees_gpus = {"env_vars": {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}}
+    task = ray.remote(num_cpus=0, runtime_env=sees_gpus, max_retries=0, max_calls=1)(
+        lambda: question()
+    )
     asked = [
         (node["NodeManagerAddress"], task.options(**on_node(node["NodeID"])).remote())
         for node in ray.nodes()

@@ -67,7 +67,9 @@ def choose_version(tracker: Tracker, reference: str, metric: str | None) -> Choi
     scores = {
         number: tracker.client.get_run(own.run_id).data.metrics
         for number, own in versions.items()
-        if own.run_id and own.tags.get(SCORED_ON) == newest.tags.get(SCORED_ON)
+        if own.run_id
+        and own.tags.get(SCORED_ON) == newest.tags.get(SCORED_ON)
+        and tracker.status(own.run_id)
     }
     known = scores.get(max(versions), {})
     if metric and metric not in known:
@@ -90,9 +92,11 @@ def registered_artifact(store: Store, reference: str) -> Artifact:
     """Return the pipeline of the version that is named, or else of the newest, for any node."""
     tracker = Tracker.open(store)
     _, versions, wanted = _resolve(tracker, reference)
-    source = versions[wanted or max(versions)].source
-    artifact = _unpacked(store, source)
+    version = versions[wanted or max(versions)]
+    artifact = _unpacked(store, source := version.source)
     if not artifact.exists:
+        if not tracker.status(str(version.run_id)):
+            raise EgocastError(f"{reference} went with its run, which `mlflow gc` has removed.")
         with artifact.write() as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:
             model = mlflow.artifacts.download_artifacts(
                 source, dst_path=scratch, tracking_uri=tracker.uri

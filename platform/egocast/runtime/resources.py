@@ -1,31 +1,34 @@
 """How a job's workers share the machines."""
 
 import math
+import os
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import ray
 
-from egocast.core.errors import LimitError
+from egocast.core.errors import EgocastError, LimitError
 from egocast.runtime.cluster import available_cores, is_embedded
 
 Machine = Mapping[str, float]
 """Its CPUs and GPUs."""
 
-# Stands for a group of nodes that may grow without limit.
-MOST_NODES = 1000
-
 
 def machines() -> list[Machine]:
-    """Return the nodes that the cluster has or, if that is more, those that it can grow to."""
+    """Return the nodes that the cluster has, and those that it can add. Ray knows only the first."""
     alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    config = ray._private.state.state.get_cluster_config()
-    possible = [
-        dict(group.resources)
-        for group in (config.node_group_configs if config else ())
-        for _ in range(MOST_NODES if group.max_count < 0 else group.max_count)
-    ]
-    return max(alive, possible, key=len)
+    return with_growth(alive, "" if is_embedded() else os.environ.get("EGOCAST_GROWS_TO", ""))
+
+
+def with_growth(alive: Sequence[Machine], limit: str) -> list[Machine]:
+    if not limit:
+        return list(alive)
+    if not re.fullmatch(r"\d{1,4},\d+,\d+", limit):
+        raise EgocastError(f"EGOCAST_GROWS_TO is {limit!r}; write NODES,CPUS,GPUS, as in 4,32,8.")
+    count, cpus, gpus = map(int, limit.split(","))
+    present = sum((node.get("CPU", 0), node.get("GPU", 0)) == (cpus, gpus) for node in alive)
+    return [*alive, *[{"CPU": cpus, "GPU": gpus}] * (count - present)]
 
 
 def room(nodes: Sequence[Machine], *, cpus: int, gpus: float) -> int:

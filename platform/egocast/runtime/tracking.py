@@ -18,10 +18,12 @@ from mlflow.entities import RunInfo as RunInfo
 
 from egocast.core.errors import EgocastError, UnavailableError, without_login
 from egocast.core.progress import Update
+from egocast.runtime.cluster import environment
 from egocast.storage.artifacts import Store
-from egocast.storage.failures import explaining_storage
+from egocast.storage.failures import explaining_failures
 
 EXPERIMENT, ERROR = "egocast", "egocast.error"
+IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
 
 
 @contextmanager
@@ -49,6 +51,8 @@ class Tracker:
     client: MlflowClient
     uri: str
     experiment_id: str
+    identity: str
+    """The same at any address of this MLflow, and another for any other."""
 
     @classmethod
     def open(cls, store: Store) -> "Tracker":
@@ -67,13 +71,18 @@ class Tracker:
         if not is_here and (endpoint := fsspec.config.conf.get("s3", {}).get("endpoint_url")):
             os.environ.setdefault("MLFLOW_S3_ENDPOINT_URL", endpoint)
         try:
-            with FileLock(store.local / "mlflow.lock"):  # Two jobs may be the first at once.
+            # Two jobs may be the first at once, and a wrong address should not take minutes.
+            with FileLock(store.local / "mlflow.lock"), environment(IMPATIENT):
                 client = MlflowClient(uri, uri)
-                if found := client.get_experiment_by_name(EXPERIMENT):
-                    if found.lifecycle_stage == "deleted":
-                        client.restore_experiment(found.experiment_id)
-                    return cls(client, uri, found.experiment_id)
-                return cls(client, uri, client.create_experiment(EXPERIMENT, location))
+                found = client.get_experiment_by_name(EXPERIMENT)
+                found = found or client.get_experiment(
+                    client.create_experiment(EXPERIMENT, location)
+                )
+                if found.lifecycle_stage == "deleted":
+                    client.restore_experiment(found.experiment_id)
+                return cls(
+                    client, uri, found.experiment_id, f"{found.experiment_id}-{found.creation_time}"
+                )
         except MlflowException as error:
             raise UnavailableError(
                 f"Cannot open MLflow; check MLFLOW_TRACKING_URI. {without_login(error.message)}"
@@ -96,7 +105,7 @@ class Tracker:
         run = self._reopen(earlier, tags) if earlier else self.start(name, tags)
         status, cause = "KILLED", None
         try:
-            with explaining_storage():
+            with explaining_failures():
                 yield run
             status = "FINISHED"
         except Exception as error:

@@ -23,7 +23,7 @@ from egocast.runtime.resources import cpus_per_worker, machines
 from egocast.runtime.retrying import WorkersLostError, with_new_workers
 from egocast.runtime.watching import watching
 from egocast.stages.executor import Result
-from egocast.storage.failures import explaining_storage
+from egocast.storage.failures import explaining_failures
 
 
 class _PeerGPUs(Backend):
@@ -120,7 +120,7 @@ def _work(
         torch.distributed.init_process_group(
             backend, f"file://{rendezvous}", rank=rank, world_size=workers
         )
-    with explaining_storage():
+    with explaining_failures():
         result = fit()
     if rendezvous:
         torch.distributed.destroy_process_group()

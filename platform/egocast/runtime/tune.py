@@ -16,7 +16,7 @@ from ray.tune.search import Searcher
 from egocast.core.errors import EgocastError
 from egocast.runtime.executor import RayExecutor
 from egocast.runtime.retrying import MOST_FAILURES
-from egocast.storage.failures import explaining_storage
+from egocast.storage.failures import explaining_failures
 from egocast.sweeps.work import Outcome, TrialWork
 
 # After each rung, one trial in this many goes on.
@@ -32,7 +32,7 @@ class Conductor(Protocol):
         """Take the outcome of a rung, and return its score, of which more is better."""
         ...
 
-    def end(self, key: str, error: str | None) -> None: ...
+    def end(self, key: str, error: EgocastError | None) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class _Line:
     """Leads to the conductor. Tune saves its searcher and scheduler, but nothing is restored."""
 
     conductor: Conductor
-    errors: dict[str, str] = field(default_factory=dict)
+    errors: dict[str, EgocastError] = field(default_factory=dict)
     rungs: dict[str, int] = field(default_factory=dict)
 
     def __getstate__(self) -> None:
@@ -89,7 +89,7 @@ def _work(sealed: _Sealed, cpus: int) -> None:
     try:
         work: TrialWork = ray.cloudpickle.loads(sealed.content)
         with (
-            explaining_storage(),
+            explaining_failures(),
             RayExecutor(
                 workers=work.workers,
                 gpus_per_worker=work.gpus_per_worker,
@@ -100,10 +100,11 @@ def _work(sealed: _Sealed, cpus: int) -> None:
             for outcome in work(executor):
                 tune.report({"outcome": _Sealed(ray.cloudpickle.dumps(outcome))})
     except EgocastError as error:
-        tune.report({"error": str(error)})
+        tune.report({"error": _Sealed(ray.cloudpickle.dumps(error))})
     except Exception as error:
         last_line = str(error).strip().rpartition("\n")[2]
-        tune.report({"error": f"{type(error).__name__}: {last_line}"})
+        failure = EgocastError(f"{type(error).__name__}: {last_line}")
+        tune.report({"error": _Sealed(ray.cloudpickle.dumps(failure))})
 
 
 class _Asking(Searcher):
@@ -116,7 +117,7 @@ class _Asking(Searcher):
         return {"work": _Sealed(ray.cloudpickle.dumps(work))} if work else Searcher.FINISHED
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        died = "Its process died, perhaps for lack of memory." if error else None
+        died = EgocastError("Its process died, perhaps for lack of memory.") if error else None
         self.line.conductor.end(trial_id, self.line.errors.get(trial_id, died))
 
     def save(self, checkpoint_path: str) -> None:
@@ -131,7 +132,7 @@ class _Halving(ASHAScheduler):
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
         if "error" in result:
-            self.line.errors[trial.trial_id] = result["error"]
+            self.line.errors[trial.trial_id] = ray.cloudpickle.loads(result["error"].content)
             return self.CONTINUE
         outcome = ray.cloudpickle.loads(result["outcome"].content)
         # A trial whose process was replaced tells of its earlier rungs again.

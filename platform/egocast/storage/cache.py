@@ -48,10 +48,6 @@ def local_folder(folder: UPath, names: Sequence[str], version: str = "") -> Path
     return copy
 
 
-def forget_copies() -> None:
-    remove(cache_folder("copies"))
-
-
 def _download(source: UPath, copy: Path) -> None:
     copy.parent.mkdir(parents=True, exist_ok=True)
     source.fs.get_file(source.path, str(copy))

@@ -1,4 +1,4 @@
-"""Telling the user that storage has failed, whichever library met the failure."""
+"""Telling the user that a disk, a server or a GPU's memory has failed, whatever met it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from upath import UPath
 
-from egocast.core.errors import EgocastError, UnavailableError
+from egocast.core.errors import EgocastError, UnavailableError, without_login
 from egocast.core.locations import Location
 
 # safetensors, PyTorch and SQLite each have an error of their own for it.
@@ -17,7 +17,7 @@ IMPATIENT = {"retries": {"total_max_attempts": 2}, "connect_timeout": 3, "read_t
 
 
 @contextmanager
-def explaining_storage() -> Iterator[None]:
+def explaining_failures() -> Iterator[None]:
     try:
         yield
     except EgocastError:
@@ -27,7 +27,18 @@ def explaining_storage() -> Iterator[None]:
             if any(words in str(cause) for words in FULL_DISK):
                 path = getattr(cause, "filename", None)
                 where = f" that holds {path}" if path else ""
-                raise EgocastError(f"The disk{where} is full. {AGAIN} once it has room.") from error
+                raise UnavailableError(
+                    f"The disk{where} is full. {AGAIN} once it has room."
+                ) from error
+            if "CUDA out of memory" in str(cause):
+                raise EgocastError(
+                    "The GPU ran out of memory; lower this stage's batch_size, "
+                    "raise its accumulation, or give each worker a whole GPU."
+                ) from error
+            if type(cause).__module__.startswith("mlflow") and "API request to" in str(cause):
+                raise UnavailableError(
+                    f"MLflow failed: {without_login(str(cause))[:300]}. {AGAIN} once it answers."
+                ) from None
             if type(cause).__module__.startswith(("botocore", "aiobotocore")):
                 raise UnavailableError(f"S3 failed: {cause}. {AGAIN} once it answers.") from error
         raise

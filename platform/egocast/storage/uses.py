@@ -14,7 +14,7 @@ USES_FORMAT = 1
 class Uses(BaseModel):
     format: int = USES_FORMAT
     tracker: str
-    """The address of the MLflow that knows the run."""
+    """The identity of the MLflow that knows the run."""
     artifacts: list[str]
 
     @classmethod
