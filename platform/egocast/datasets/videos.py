@@ -20,7 +20,9 @@ FRAMES_TO_RECOGNISE = 1000
 
 def video_name(text: str) -> str:
     """Return a video's name without its extension, so that both ways of writing it agree."""
-    text = " ".join(unicodedata.normalize("NFC", text).split()).replace("\\", "/")
+    text = (
+        " ".join(unicodedata.normalize("NFC", text).split()).replace("\\", "/").removeprefix("./")
+    )
     stem, suffix = os.path.splitext(text)
     return stem if suffix.lower() in VIDEO_SUFFIXES else text
 

@@ -16,7 +16,7 @@ Machine = Mapping[str, float]
 
 
 def machines() -> list[Machine]:
-    """Return the nodes that the cluster has, and those that it can add. Ray knows only the first."""
+    """Return the nodes that the cluster has, and those that it is said to grow to."""
     alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     return with_growth(alive, "" if is_embedded() else os.environ.get("EGOCAST_GROWS_TO", ""))
 

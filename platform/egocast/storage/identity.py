@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,8 @@ from upath import UPath
 
 def identify(*parts: object) -> str:
     """Hash settings, dataclasses and plain values by content, and the rest by its `identity`."""
-    plain = to_jsonable_python(parts, fallback=_identity)
-    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:32]
+    text = json.dumps(parts, sort_keys=True, default=_plain)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def file_digest(path: Path) -> str:
@@ -35,6 +36,13 @@ def object_digest(path: UPath) -> str:
             for each in objects
         )
     )
+
+
+def _plain(part: Any) -> Any:
+    """A plain dataclass may hold every label of a dataset, which `json` walks far sooner."""
+    if is_dataclass(part) and not hasattr(part, "__pydantic_serializer__"):
+        return {field.name: getattr(part, field.name) for field in fields(part)}
+    return to_jsonable_python(part, fallback=_identity)
 
 
 def _identity(part: Any) -> str:
