@@ -29,7 +29,7 @@ from egocast.stages.stage import Work, stage
 from egocast.stages.starts import Start, starting
 from egocast.storage.artifacts import Artifact
 from egocast.storage.extensions import Extension
-from egocast.storage.files import file_names
+from egocast.storage.files import pack, unpack
 from egocast.training.objective import Objective
 
 TEXTS_PER_BATCH = 256
@@ -141,9 +141,7 @@ def fit_own_forecaster(
         """The worker may be on another node, so its files come back as bytes."""
         with tempfile.TemporaryDirectory() as scratch:
             fit_forecaster(extension, task, videos, seed, folder := Path(scratch))
-            return {name: (folder / name).read_bytes() for name in file_names(folder)}
+            return pack(folder)
 
     (files,) = work.executor.map(lambda: None, fit, [actions], work.report)
-    for name, content in files.items():
-        (work.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (work.folder / name).write_bytes(content)
+    unpack(files, work.folder)
