@@ -1,6 +1,7 @@
 """An epoch of MTCN at the paper's size, against a plain PyTorch model in fp32."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import torch
@@ -20,7 +21,9 @@ from benchmarks.speed.inputs import (
 )
 from benchmarks.speed.plain import PlainMTCN
 from egocast.core.compute import DTYPES
+from egocast.core.progress import ignore
 from egocast.core.windows import context_windows
+from egocast.recognition.loading import load_classifier
 from egocast.recognition.mtcn_training import MTCNObjective
 from egocast.training.loop import fit
 
@@ -50,8 +53,18 @@ class Windows(torch.utils.data.Dataset):
         return torch.stack(clips)[:, :, None], self.labels[video][rows]
 
 
+def plain_loss(model, batch, settings):
+    features, labels = (each.to(DEVICE, non_blocking=True) for each in batch)
+    loss, each_token = 0, labels.repeat(1, 2, 1)
+    for head, logits in enumerate(model(features).split(HEADS.sizes, -1)):
+        main = cross_entropy(logits[:, head - 2], labels[:, settings.target, head])
+        auxiliary = cross_entropy(logits[:, :-2].mT, each_token[..., head])
+        loss += settings.beta * main + (1 - settings.beta) * each_token.shape[1] * auxiliary
+    return loss
+
+
 def plain_epoch(model, batches, settings):
-    """Return the mean loss. It leaves out mixup, which egocast's epoch has."""
+    """It leaves out mixup, which egocast's epoch has."""
     optimizer = torch.optim.SGD(
         model.parameters(),
         settings.learning_rate,
@@ -59,21 +72,13 @@ def plain_epoch(model, batches, settings):
         nesterov=True,
         weight_decay=settings.weight_decay,
     )
-    losses = []
     for step, batch in enumerate(batches):
         factor = settings.rate_factor(step, steps=len(batches))
         optimizer.param_groups[0]["lr"] = factor * settings.learning_rate
-        features, labels = (each.to(DEVICE, non_blocking=True) for each in batch)
-        loss, each_token = 0, labels.repeat(1, 2, 1)
-        for head, logits in enumerate(model(features).split(HEADS.sizes, -1)):
-            main = cross_entropy(logits[:, head - 2], labels[:, settings.target, head])
-            auxiliary = cross_entropy(logits[:, :-2].mT, each_token[..., head])
-            loss += settings.beta * main + (1 - settings.beta) * each_token.shape[1] * auxiliary
         optimizer.zero_grad()
-        loss.backward()
+        plain_loss(model, batch, settings).backward()
         optimizer.step()
-        losses.append(loss.detach())
-    return torch.stack(losses).mean().item()
+    return model
 
 
 def rows(bench):
@@ -87,11 +92,8 @@ def rows(bench):
         return MTCNObjective(settings, HEADS, load(), actions)
 
     def ours(watch):
-        updates = []
-        fit(objective, bench.folder, updates.append, recipe=settings, seed=0, precision=PRECISION)
-        curve = [(each.curves["loss"], each.advance) for each in updates if each.curves]
-        losses, steps = zip(*curve, strict=True)
-        return np.average(losses, weights=steps)
+        fit(objective, bench.folder, ignore, recipe=settings, seed=0, precision=PRECISION)
+        return bench.folder
 
     torch.manual_seed(0)
     start = objective().model
@@ -108,9 +110,19 @@ def rows(bench):
         batches = loader(num_workers=4, pin_memory=True)
         return plain_epoch(PlainMTCN(start).to(DEVICE), batches, settings)
 
-    def agree(own, plain):
-        assert abs(own / plain - 1) < 0.05, f"mean losses of {own:.2f} and {plain:.2f}"
-        return f"mean loss {own:.1f} and {plain:.1f}"
+    @torch.no_grad()
+    def agree(folder, plain):
+        batches = list(islice(loader(), 4))
+        models = PlainMTCN(start), PlainMTCN(load_classifier(folder)), plain
+        before, own, other = (
+            np.mean(
+                [plain_loss(model.to(DEVICE).eval(), each, settings).item() for each in batches]
+            )
+            for model in models
+        )
+        said = f"the loss falls from {before:.1f} to {own:.1f} and {other:.1f}"
+        assert before - own > 0.75 * (before - other) > 0, said
+        return said
 
     work = f"An MTCN epoch of {segments:,} segments"
     if ON_GPU:

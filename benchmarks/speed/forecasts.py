@@ -61,7 +61,7 @@ def rows(bench):
         return said
 
     yield from bench.race(
-        f"{len(asked)} forecasts of K={len(asked[0])} from the language model",
+        f"K={len(asked[0])} futures from the language model, for {len(asked)} of EPIC's windows",
         ours,
         {"the transformers pipeline, a prompt at a time": theirs},
         agree=agree,

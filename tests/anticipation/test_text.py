@@ -58,6 +58,13 @@ def test_ego4d_names_are_shortened_unless_they_would_collide():
     assert Wording(Taxonomy(names, names)).verbs == ["take", "turn-off", "bat-sports", "bat-tool"]
 
 
+def test_a_users_label_keeps_its_case_and_what_it_has_in_brackets():
+    wording = Wording(Taxonomy(("Lift", "lift"), ("cup (blue)", "NA")))
+    assert (wording.verbs, wording.nouns) == (["Lift", "lift-2"], ["cup-blue", "NA"])
+    parsed = AnswerParser(wording)(" LIFT na.", last_observed=LAST, length=1)
+    assert parsed == ((Action(0, 1),), False)
+
+
 def test_a_prompt_loses_its_worst_exemplar_first_and_never_its_query():
     best = Exemplar(Past((Action(1, 2),)), future=(Action(2, 0), Action(0, 1)))
     worst = Exemplar(Past((Action(2, 2),)), future=(LAST, LAST))

@@ -43,7 +43,8 @@ class LocalCompleter:
                 for answer, row in zip(growing, rows, strict=True)
             ]
             goes_on = [not answer.is_finished for answer in growing]
-            growing, rows, runs = (list(compress(each, goes_on)) for each in (growing, rows, runs))
+            growing, rows = list(compress(growing, goes_on)), list(compress(rows, goes_on))
+            runs = list(compress(runs, goes_on))
             if not growing:
                 break
             reading.keep(rows)

@@ -13,8 +13,8 @@ class Parsed(NamedTuple):
 
 class AnswerParser:
     def __init__(self, wording: Wording) -> None:
-        self.verbs = {word: index for index, word in enumerate(wording.verbs)}
-        self.nouns = {word: index for index, word in enumerate(wording.nouns)}
+        self.verbs = {word.casefold(): index for index, word in enumerate(wording.verbs)}
+        self.nouns = {word.casefold(): index for index, word in enumerate(wording.nouns)}
 
     def __call__(self, answer: str, *, last_observed: Action, length: int) -> Parsed:
         """Return exactly `length` actions, whatever the answer is.
@@ -22,7 +22,7 @@ class AnswerParser:
         The answer ends at its first full stop. Of several verbs or nouns in a phrase the longest
         is taken, a missing one is that of the action before, and the last action pads the end.
         """
-        sentence = answer.strip().partition(".")[0].partition("\n")[0]
+        sentence = answer.casefold().strip().partition(".")[0].partition("\n")[0]
         phrases = [phrase for phrase in sentence.split(",") if phrase.strip()][:length]
         actions, repaired = [last_observed], len(phrases) < length
         for phrase in phrases:

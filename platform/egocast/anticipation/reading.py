@@ -55,7 +55,10 @@ class _RoomyLayer(DynamicLayer):
 
     keys: Tensor
     values: Tensor
-    used = 0
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.used = 0
 
     def update(
         self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any

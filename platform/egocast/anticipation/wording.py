@@ -26,15 +26,19 @@ class Wording:
 
 def parts(text: str) -> list[str]:
     """Split text at spaces and at the marks that give an answer its structure."""
-    return [part for part in SEPARATORS.split(text.lower()) if part]
+    return [part for part in SEPARATORS.split(text) if part]
 
 
 def _distinct_words(names: Sequence[str]) -> list[str]:
-    """Ego4D's `take_(pick,_grab)` is `take`, but `bat_(sports)` beside `bat_(tool)` stays whole."""
-    short = ["-".join(parts(name.partition("(")[0])) for name in names]
-    uses, words = Counter(short), dict[str, None]()
+    """Ego4D's `take_(pick,_grab)` is `take`, but `bat_(sports)` beside `bat_(tool)` stays whole.
+
+    A word keeps its case, but differs from the others in more than that.
+    """
+    short = ["-".join(parts(name.partition("_(")[0])) for name in names]
+    uses, words = Counter(map(str.casefold, short)), dict[str, str]()
     for name, word in zip(names, short, strict=True):
-        plain = word if word and uses[word] == 1 else "-".join(parts(name)) or "unnamed"
+        plain = word if word and uses[word.casefold()] == 1 else "-".join(parts(name)) or "unnamed"
         numbered = (f"{plain}-{number}" for number in itertools.count(2))
-        words[next(word for word in itertools.chain([plain], numbered) if word not in words)] = None
-    return list(words)
+        new = next(own for own in itertools.chain([plain], numbered) if own.casefold() not in words)
+        words[new.casefold()] = new
+    return list(words.values())

@@ -43,8 +43,8 @@ def quick_fp32() -> Iterator[None]:
 
     Allowing bf16 is what selects it. Without AMX it makes no use of that, and is as exact.
     """
-    cpu, matmul = torch.cpu.get_capabilities(), torch.backends.mkldnn.matmul
-    before = matmul.fp32_precision
+    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    cpu, before = torch.cpu.get_capabilities(), matmul.fp32_precision
     if cpu.get("avx512_bf16") and not cpu.get("amx_bf16") and current_device().type == "cpu":
         matmul.fp32_precision = "bf16"
     try:

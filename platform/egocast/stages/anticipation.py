@@ -35,7 +35,7 @@ from egocast.training.objective import Objective
 TEXTS_PER_BATCH = 256
 
 
-@stage("exemplars", version=1)
+@stage("exemplars", version=2)
 def embed_exemplars(
     work: Work,
     *,
@@ -82,7 +82,7 @@ def index_windows(
     ExemplarPool(windows, bags_of_labels(taxonomy, windows.pasts())).save(work.folder)
 
 
-@stage("lora", version=3)
+@stage("lora", version=4)
 def tune_language_model(
     work: Work,
     *,

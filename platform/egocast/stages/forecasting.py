@@ -56,7 +56,7 @@ def _forecast(
     save_forecasts(answers, work.folder)
 
 
-forecast = stage("forecasts", version=3)(_forecast)
+forecast = stage("forecasts", version=4)(_forecast)
 forecast_baselines = stage("baselines", version=2)(_forecast)
 
 

@@ -57,9 +57,12 @@ class Checkpoints:
         return from_first_worker(time.monotonic() - self.last >= wait)
 
     def save(self, checkpoint: Checkpoint, engine: object) -> None:
-        parts = from_each_worker((engine, generator().get_state()))
+        # Gathering pads every part to the largest, so the first worker's stays out of it.
+        sent = engine if place_in_group().rank else None
+        parts = from_each_worker((sent, generator().get_state()))
         if parts:
             engines, generators = map(list, zip(*parts, strict=True))
+            engines[0] = engine
             content = io.BytesIO()
             torch.save(vars(checkpoint) | {"engines": engines, "generators": generators}, content)
             write_whole(self.file, content.getvalue())

@@ -220,10 +220,11 @@ class _DeepSpeed:
 
 
 def _leave_group() -> None:
-    from deepspeed.utils import groups
+    import deepspeed
 
     distributed.destroy_process_group()
-    groups._WORLD_GROUP = None  # The next training in this process would be handed the dead one.
+    # The next training in this process would be handed the dead one.
+    deepspeed.utils.groups._WORLD_GROUP = None
 
 
 def _is_shared() -> bool:
