@@ -57,7 +57,7 @@ class _RoomyLayer(DynamicLayer):
     values: Tensor
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.used = 0
 
     def update(
