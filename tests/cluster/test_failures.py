@@ -33,7 +33,8 @@ def runs(query):
 
 
 def manifests(home, kind="*"):
-    return {str(path): path.read_text() for path in home.glob(f"artifacts/{kind}/*/manifest.json")}
+    texts = {str(path): path.read_text() for path in home.glob(f"artifacts/{kind}/*/manifest.json")}
+    return {path: text for path, text in texts.items() if text}
 
 
 @pytest.fixture(scope="module")

@@ -36,6 +36,16 @@ def test_of_two_writers_the_first_to_finish_wins_whole(store):
     assert [path.name for path in artifact.folder.iterdir()] == ["quick"]
 
 
+def test_an_empty_manifest_publishes_nothing_and_blocks_nobody(store):
+    artifact = store.artifact("kind", 1)
+    artifact.root.mkdir(parents=True)
+    (artifact.root / "manifest.json").touch()
+    assert not artifact.exists
+    with artifact.write() as folder:
+        (folder / "whole").touch()
+    assert (artifact.folder / "whole").exists()
+
+
 def test_an_artifact_from_a_later_release_is_refused(store):
     artifact = store.artifact("kind", 1)
     with artifact.write():

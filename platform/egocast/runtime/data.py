@@ -11,7 +11,7 @@ from uuid import uuid4
 
 import ray
 import ray.data
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError, RayError, RayTaskError
 
 from egocast.core.errors import EgocastError
 from egocast.core.progress import Report
@@ -22,6 +22,7 @@ from egocast.stages.executor import Item, Model, Result
 from egocast.storage.failures import explaining_failures
 
 MOST_BLOCKS = 512
+LOSSES = (RayActorError, ObjectLostError, OutOfMemoryError)
 
 
 def map_items(
@@ -65,7 +66,7 @@ def map_items(
                 if isinstance(result, EgocastError):
                     raise result
         except RayError as error:
-            if isinstance(error, RayTaskError) and not isinstance(error.cause, RayError):
+            if isinstance(error, RayTaskError) and not isinstance(error.cause, LOSSES):
                 raise
             raise WorkersLostError from error
         finally:  # After a failure Ray Data would leave the others holding their CPUs and GPUs.

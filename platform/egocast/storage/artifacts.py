@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from uuid import uuid4
@@ -49,7 +50,9 @@ class Artifact:
     def manifest(self) -> Manifest:
         """It never changes, so S3 is asked for it once."""
         if self._known is None or isinstance(self.root, Path):
-            found = Manifest.model_validate_json((self.root / MANIFEST).read_bytes())
+            if not (text := (self.root / MANIFEST).read_bytes()):
+                raise FileNotFoundError(f"{self.root / MANIFEST} is empty.")
+            found = Manifest.model_validate_json(text)
             require_format(found.format, MANIFEST_FORMAT, self.root)
             self._known = found
         return self._known
@@ -80,8 +83,12 @@ class Artifact:
             if isinstance(draft, Path):  # S3 may be what failed; `egocast store` finds those.
                 remove(draft)
             raise
-        with suppress(FileExistsError):
-            write_whole(self.root / MANIFEST, manifest.model_dump_json().encode(), replace=False)
+        publish = partial(write_whole, self.root / MANIFEST, manifest.model_dump_json().encode())
+        try:
+            publish(replace=False)
+        except FileExistsError:
+            if not self.exists:  # SeaweedFS keeps an empty object for a write that was cut off.
+                publish(replace=True)
         if self.manifest.folder != draft.name:
             remove(draft)
 
