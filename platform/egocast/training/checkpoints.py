@@ -45,7 +45,7 @@ class Checkpoints:
         content, self.last = None, time.monotonic()
         if place_in_group().rank == 0:
             with suppress(FileNotFoundError):
-                content = self.file.read_bytes()
+                content = self.file.read_bytes() or None  # A write that was cut off can be empty.
         if (content := from_first_worker(content)) is None:
             return Checkpoint()
         saved = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
