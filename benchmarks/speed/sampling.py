@@ -120,6 +120,7 @@ def agree(ours, theirs):
 
 
 def _loads(library):
+    sys.path.append(f"{sys.prefix}/rivals")  # Where `make bench` puts them.
     try:
         import_module(library)
     except (ImportError, OSError, RuntimeError) as error:
