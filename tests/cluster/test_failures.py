@@ -181,5 +181,7 @@ def test_two_jobs_that_write_the_same_artifacts_both_succeed(cluster):
     assert one["metrics"] == other["metrics"]
     assert one["run_id"] != other["run_id"]
     (trained,) = (home / "artifacts" / "action_lm").iterdir()
-    left = {key.removeprefix(f"{trained.path}/").split("/")[0] for key in home.fs.find(trained.path)}
+    left = {
+        key.removeprefix(f"{trained.path}/").split("/")[0] for key in home.fs.find(trained.path)
+    }
     assert left == {"manifest.json", Artifact(trained).manifest.folder}
