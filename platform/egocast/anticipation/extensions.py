@@ -1,6 +1,5 @@
 """A user's own forecaster, as a sampler."""
 
-import random
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import torch
 
 from egocast.anticipation.forecaster import Past, Samples
 from egocast.core.actions import Labels
+from egocast.core.compute import seed_everything
 from egocast.core.settings import Settings
 from egocast.storage.extensions import Extension
 
@@ -35,7 +35,7 @@ def fit_forecaster(
     """Fill the folder with all that `OwnSampler` needs."""
     extension.save(folder)
     (folder / "spec.json").write_text(task.model_dump_json(indent=2), encoding="utf-8")
-    _seed_everything(seed)
+    seed_everything(seed)
     forecaster = extension.create(task)
     if hasattr(forecaster, "fit"):
         (folder / "learned").mkdir()
@@ -47,7 +47,7 @@ class OwnSampler:
     def __init__(self, folder: Path, seed: int) -> None:
         self.task = ForecastTask.model_validate_json((folder / "spec.json").read_bytes())
         self.extension, self.seed = Extension.saved_in(folder), seed
-        _seed_everything(seed)
+        seed_everything(seed)
         self.observed, self.forecaster = self.task.observed, self.extension.create(self.task)
         if hasattr(self.forecaster, "fit"):
             with self.extension.running("in load"):
@@ -58,7 +58,7 @@ class OwnSampler:
 
     def _sample(self, past: Past, count: int) -> Samples:
         seed, task = past.seed(self.seed), self.task
-        _seed_everything(seed)
+        seed_everything(seed)
         with self.extension.running("in sample"), torch.no_grad():
             answer = self.forecaster.sample(list(past.actions), count, np.random.default_rng(seed))
         wanted = f"give {count} futures of {task.length} (verb, noun) pairs of ids"
@@ -75,11 +75,3 @@ class OwnSampler:
                 f"{len(task.verbs)} verbs and {len(task.nouns)} nouns, counted from 0."
             )
         return Samples(futures.astype(np.int64))
-
-
-def _seed_everything(seed: int) -> None:
-    """Whichever generator the user's code draws from, its answer is the same on any worker."""
-    python_seed, numpy_seed, torch_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
-    random.seed(python_seed)  # One seed for all three would give them the same numbers.
-    np.random.seed(numpy_seed)
-    torch.manual_seed(torch_seed)

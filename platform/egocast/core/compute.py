@@ -1,8 +1,10 @@
-"""The device and precision that models run with."""
+"""The device, precision and random state that models run with."""
 
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,6 +25,15 @@ def resolve_precision(setting: PrecisionSetting, *, on_gpu: bool) -> Precision:
     if setting != "auto":
         return setting
     return "bf16" if on_gpu or torch.cpu.get_capabilities().get("avx512_bf16") else "fp32"
+
+
+def seed_everything(seed: int) -> None:
+    """Whichever global generator a user's code draws from, it draws the same on any worker."""
+    # One seed for all three would give them the same numbers.
+    python_seed, numpy_seed = np.random.SeedSequence(seed).generate_state(2).tolist()
+    random.seed(python_seed)
+    np.random.seed(numpy_seed)
+    torch.manual_seed(seed)
 
 
 def autocast(precision: Precision) -> torch.autocast:

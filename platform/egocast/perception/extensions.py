@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 from torch import Tensor, nn
 
-from egocast.core.compute import current_device
+from egocast.core.compute import current_device, seed_everything
 from egocast.storage.extensions import Extension
 
 USUAL_FRAME_SIZE, USUAL_SAMPLE_RATE = (224, 224), 16_000
@@ -21,7 +21,7 @@ class _OwnEncoder:
 
     def __init__(self, extension: Extension) -> None:
         self.extension, self.device = extension, current_device()
-        torch.manual_seed(0)  # Weights that it draws must be the same on every worker.
+        seed_everything(0)  # Weights that it draws must be the same on every worker.
         self.encode = extension.create()
         if isinstance(self.encode, nn.Module):
             self.encode.to(self.device).eval()

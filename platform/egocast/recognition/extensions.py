@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from egocast.core.actions import Labels, Taxonomy
-from egocast.core.compute import current_device
+from egocast.core.compute import current_device, seed_everything
 from egocast.core.progress import Report, Update, ignore
 from egocast.core.settings import Precision, Settings
 from egocast.core.windows import Indices
@@ -119,6 +119,7 @@ class OwnObjective(Objective):
             window=settings.window,
             target=settings.target,
         )
+        seed_everything(torch.initial_seed())  # Workers must start from the same weights.
         self.model, self.videos = OwnRecognizer(task, extension), VideoBounds(actions)
         if not any(each.requires_grad for each in self.parameters()):
             raise extension.fault("has no parameters to train.")

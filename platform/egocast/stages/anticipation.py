@@ -133,7 +133,7 @@ def train_compact(
     work.train(starting(start, objective), spec.settings, seed, "fp32")
 
 
-@stage("forecaster", version=1)
+@stage("forecaster", version=2)
 def fit_own_forecaster(
     work: Work, *, extension: Extension, task: ForecastTask, actions: Labels, seed: int
 ) -> None:
