@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from egocast.anticipation.forecaster import Futures, Past
-from egocast.core.actions import Action, Future
+from egocast.core.actions import Action, Future, Labels
 from egocast.core.windows import evenly_spaced
 
 Embed = Callable[[Sequence[Past]], Tensor]
@@ -46,7 +46,7 @@ class TrainingWindows:
     @classmethod
     def cut(
         cls,
-        actions: Sequence[Sequence[Action]],
+        actions: Labels,
         captions: Sequence[Sequence[str]],
         *,
         observed: int,

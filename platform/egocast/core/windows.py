@@ -51,6 +51,11 @@ def context_windows(targets: ArrayLike, last: ArrayLike, *, size: int, position:
     return np.clip(windows, 0, np.asarray(last, dtype=np.int64)[..., None])
 
 
+def video_windows(num_segments: int, *, size: int, position: int) -> Indices:
+    """Return the window around each segment of a whole video."""
+    return context_windows(range(num_segments), num_segments - 1, size=size, position=position)
+
+
 def distinct_windows(windows: Indices) -> tuple[Indices, Indices]:
     """Return the distinct windows of (..., window), and which of them each one is."""
     distinct, rows = np.unique(windows.reshape(-1, windows.shape[-1]), axis=0, return_inverse=True)

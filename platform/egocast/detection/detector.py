@@ -80,9 +80,8 @@ class Detector:
         points: Points = self.network(features, is_real)
         scores, rows = points.logits[0].sigmoid(), first + points.rows
         kept = (scores >= self.threshold) & (rows >= at) & (rows < at + ROWS_AT_ONCE)
-        return first + points.spans[0, kept].cpu().double().numpy(), scores[
-            kept
-        ].cpu().double().numpy()
+        spans, sureness = (each[kept].cpu().double().numpy() for each in (points.spans[0], scores))
+        return first + spans, sureness
 
 
 def overlaps(span: ArrayLike, others: ArrayLike) -> NDArray[np.float64]:

@@ -63,11 +63,8 @@ class DetectorNetwork(nn.Module):
         levels = (spec.reach // ROWS_PER_COARSEST_POINT).bit_length()
         self.entries = nn.ModuleList(_Convolution(width) for _ in range(levels))
         self.levels = nn.ModuleList(_Convolution(width) for _ in range(levels))
-        self.neck, self.norm, self.head = (
-            _Convolution(width),
-            nn.LayerNorm(width),
-            nn.Linear(width, 3),
-        )
+        self.neck, self.norm = _Convolution(width), nn.LayerNorm(width)
+        self.head = nn.Linear(width, 3)
         nn.init.constant_(self.head.bias[:1], -2)
 
     def forward(

@@ -60,7 +60,7 @@ class Track:
     def load(cls, folder: Path) -> "Track":
         """Map the file into memory: it is read as it is used, and processes share its pages."""
         saved = load_file(cls.file(folder))
-        return cls(saved["clips"], saved["present"], float(saved.get("window_seconds", 0)))
+        return cls(saved["clips"], saved["present"], float(saved["window_seconds"]))
 
 
 Features = dict[Modality, Track]

@@ -122,9 +122,8 @@ class Stream:
         for detection in detections:
             self._detections = [*self._detections, detection][kept]
             for name, track in finder.cut(detector.recent, [detection], detector.first_row).items():
-                self._segments[name] = Track.join([self._segments.get(name, track[:0]), track])[
-                    kept
-                ]
+                earlier = self._segments.get(name, track[:0])
+                self._segments[name] = Track.join([earlier, track])[kept]
             found = finder.recognize_last(self._detections, self._segments, observed)
             (action,) = pipeline.name([detection], found.recognitions[-1:])
             futures = pipeline.forecast(pipeline.past(found))

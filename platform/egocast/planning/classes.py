@@ -25,10 +25,8 @@ def in_known_classes(data: Data, known: Taxonomy, reference: str) -> Data:
     if dataset.taxonomy == known:
         return data
     taxonomy = _joined(known, dataset.taxonomy)
-    verbs, nouns = (
-        _ids(dataset.taxonomy.verbs, taxonomy.verbs),
-        _ids(dataset.taxonomy.nouns, taxonomy.nouns),
-    )
+    verbs = _ids(dataset.taxonomy.verbs, taxonomy.verbs)
+    nouns = _ids(dataset.taxonomy.nouns, taxonomy.nouns)
 
     def renumber(recordings: Sequence[Recording]) -> tuple[Recording, ...]:
         return tuple(

@@ -165,10 +165,8 @@ def plan_out_of_fold(plan: Plan, features: PlannedFeatures, folds: int) -> Artif
     classifiers = []
     for fold in range(folds):
         others = [number % folds != fold for number in range(len(features.train))]
-        stored, actions = (
-            compress(features.train, others),
-            compress(plan.data.train_actions, others),
-        )
+        stored = compress(features.train, others)
+        actions = compress(plan.data.train_actions, others)
         stage = _train_classifier(plan, list(stored), list(actions))
         classifiers.append(plan.add(replace(stage, name=f"fold_{fold + 1}")))
     return plan.add(

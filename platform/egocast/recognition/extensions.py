@@ -12,7 +12,7 @@ from egocast.core.compute import current_device, seed_everything
 from egocast.core.progress import Report, Update, ignore
 from egocast.core.settings import Precision, Settings
 from egocast.core.windows import Indices
-from egocast.perception.feature_table import FeatureTable
+from egocast.perception.feature_table import feature_tables
 from egocast.perception.features import Features, Modality
 from egocast.recognition.classifier import Classifier, WindowScores
 from egocast.recognition.heads import Heads
@@ -107,10 +107,7 @@ class OwnObjective(Objective):
         actions: Labels,
     ) -> None:
         super().__init__()
-        self.tables = {
-            name: FeatureTable([video.get(name) for video in features], list(map(len, actions)))
-            for name in sorted({name for video in features for name in video}, reverse=True)
-        }
+        self.tables = feature_tables(features, list(map(len, actions)))
         task = RecognitionTask(
             verbs=taxonomy.verbs,
             nouns=taxonomy.nouns,

@@ -1,34 +1,28 @@
 """The paper's language models' training examples and loss."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from egocast.core.actions import Action
-from egocast.core.windows import context_windows
+from egocast.core.actions import Labels
+from egocast.core.windows import video_windows
 from egocast.recognition.action_lm import ActionLMSpec
 from egocast.recognition.paper_lms import BiLSTM, MaskedLM, NGram
 from egocast.storage.weights import save_network
 from egocast.training.objective import Objective, pick
 
 
-def label_windows(spec: ActionLMSpec, actions: Sequence[Sequence[Action]]) -> Tensor:
+def label_windows(spec: ActionLMSpec, actions: Labels) -> Tensor:
     """Return (segments, window, heads): the labels around every segment of every video."""
-    return torch.cat(
-        [
-            spec.heads.encode(video)[
-                context_windows(
-                    range(len(video)), len(video) - 1, size=spec.window, position=spec.target
-                )
-            ]
-            for video in actions
-        ]
-    )
+    videos = [
+        spec.heads.encode(video)[video_windows(len(video), size=spec.window, position=spec.target)]
+        for video in actions
+    ]
+    return torch.cat(videos)
 
 
-def count_ngrams(spec: ActionLMSpec, actions: Sequence[Sequence[Action]], folder: Path) -> None:
+def count_ngrams(spec: ActionLMSpec, actions: Labels, folder: Path) -> None:
     windows = label_windows(spec, actions)
     model = NGram(spec.model_copy(update={"num_windows": len(windows)}))
     model.windows.copy_(windows)
@@ -38,7 +32,7 @@ def count_ngrams(spec: ActionLMSpec, actions: Sequence[Sequence[Action]], folder
 class PaperLMObjective(Objective):
     windows: Tensor
 
-    def __init__(self, spec: ActionLMSpec, actions: Sequence[Sequence[Action]]) -> None:
+    def __init__(self, spec: ActionLMSpec, actions: Labels) -> None:
         super().__init__()
         self.spec = spec
         self.model = BiLSTM(spec) if spec.settings.kind == "bilstm" else MaskedLM(spec)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from egocast.core.actions import Action, Taxonomy
+from egocast.core.actions import Labels, Taxonomy
 from egocast.core.progress import Report, Update, ignore
 from egocast.core.settings import Precision, Settings
 from egocast.core.windows import Indices
@@ -70,7 +70,7 @@ class RetrievalObjective(Objective):
         taxonomy: Taxonomy,
         heads: Heads,
         features: Sequence[Features],
-        actions: Sequence[Sequence[Action]],
+        actions: Labels,
     ) -> None:
         import transformers  # Takes seconds to import.
 

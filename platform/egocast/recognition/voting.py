@@ -99,10 +99,8 @@ class VotingObjective(Objective):
     ) -> None:
         super().__init__()
         tracks = [video["video"] for video in features]
-        self.table, self.videos = (
-            FeatureTable(tracks, list(map(len, actions))),
-            VideoBounds(actions),
-        )
+        self.table = FeatureTable(tracks, list(map(len, actions)))
+        self.videos = VideoBounds(actions)
         self.model = VotingRecognizer(
             VotingSpec(settings=settings, heads=heads, feature_width=self.table.width)
         )

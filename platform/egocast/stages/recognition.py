@@ -13,7 +13,7 @@ from torch import Tensor
 from egocast.core.actions import Action, Labels
 from egocast.core.progress import Report, Update
 from egocast.core.settings import Precision
-from egocast.core.windows import Indices, context_windows
+from egocast.core.windows import context_windows, video_windows
 from egocast.recognition.action_lm import ActionLM
 from egocast.recognition.classifier import Classifier, WindowScores
 from egocast.recognition.heads import Heads
@@ -51,12 +51,8 @@ def score_segments(
     precision: Precision,
 ) -> None:
     def score(model: Classifier, video: StoredFeatures, report: Report) -> WindowScores:
-        return model.score(
-            video.load(),
-            _windows(video.num_segments, model.window, model.target),
-            precision,
-            report,
-        )
+        windows = video_windows(video.num_segments, size=model.window, position=model.target)
+        return model.score(video.load(), windows, precision, report)
 
     lengths = [video.num_segments for video in features]
     work.report(Update(total=sum(lengths)))
@@ -80,7 +76,8 @@ def rescore_segments(
         model: ActionLM, video: tuple[Tensor, Sequence[Action]], report: Report
     ) -> Candidates:
         own, actions = video
-        contexts = torch.from_numpy(_windows(len(own), model.spec.window, model.spec.target))
+        windows = video_windows(len(own), size=model.spec.window, position=model.spec.target)
+        contexts = torch.from_numpy(windows)
         truth = model.heads.encode(actions) if actions else None
         return rescore(model, own, contexts, settings, precision, truth=truth, report=report)
 
@@ -147,10 +144,6 @@ def load_beliefs(out_of_fold: Artifact) -> Tensor:
 
 def _load_action_lm(artifact: Artifact) -> ActionLM:
     return load_action_lm(artifact.folder)
-
-
-def _windows(num_segments: int, size: int, target: int) -> Indices:
-    return context_windows(range(num_segments), num_segments - 1, size=size, position=target)
 
 
 def _save(

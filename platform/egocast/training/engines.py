@@ -165,11 +165,8 @@ class _DeepSpeed:
 
         logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
         deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False  # It would need a compiler.
-        self.deepspeed, self.parameters, self.accumulation = (
-            deepspeed,
-            _trainable(model),
-            recipe.accumulation,
-        )
+        self.deepspeed, self.parameters = deepspeed, _trainable(model)
+        self.accumulation = recipe.accumulation
         config = {
             # Batches are shared out by the loop; DeepSpeed only counts their parts.
             "train_micro_batch_size_per_gpu": 1,

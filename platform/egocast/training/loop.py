@@ -79,9 +79,8 @@ def _resume(saved: Checkpoint, engine: Engine, report: Report) -> Checkpoint:
     if not saved.step or not engine.restore(saved.engines):
         return Checkpoint()
     rank, workers = place_in_group()
-    if len(saved.generators) == workers and len(saved.generators[0]) == len(
-        generator().get_state()
-    ):
+    is_same_device = len(saved.generators[0]) == len(generator().get_state())
+    if len(saved.generators) == workers and is_same_device:
         generator().set_state(saved.generators[rank])
     for step, curves in saved.points:
         report(Update(step=step, curves=curves))
