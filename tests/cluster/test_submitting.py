@@ -50,6 +50,12 @@ def test_a_sweep_is_submitted_like_a_job(cluster, pipeline):
     assert locate(result["outputs"]["report"]).is_file()
 
 
+def test_the_users_own_modules_go_along(cluster):
+    result, _ = cluster.result(cluster.submit("examples/own_models.yaml", {"goal": "forecast"}))
+    assert {"recognizer", "forecaster"} <= {each["name"] for each in result["stages"]}
+    assert result["metrics"]["recognition/noun_top1"] > 0.9
+
+
 def test_the_pipeline_is_served_across_the_nodes(cluster, pipeline):
     def on_head(*arguments):
         stores = {"MLFLOW_TRACKING_URI": os.environ["MLFLOW_TRACKING_URI"]}
