@@ -1,5 +1,6 @@
 """Clips whose frames carry their own time, in every form that people have them."""
 
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import av
@@ -51,7 +52,13 @@ def encode(track, pictures, ticks):
     return packets + track.encode()
 
 
-def write_clock(path, ticks, *, start=0, container_options=None, **pictures):
+def write_clock(*arguments, **options):
+    """As root, SVT-AV1 gives its thread real-time priority for good, so it gets one of its own."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(_write_clock, *arguments, **options).result()
+
+
+def _write_clock(path, ticks, *, start=0, container_options=None, **pictures):
     """A frame for each of `ticks`, which count twenty-fifths of a second from `start`."""
     with av.open(path, "w", options=container_options) as output:
         track = add_pictures(output, **pictures)

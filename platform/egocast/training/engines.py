@@ -65,7 +65,7 @@ def start_engine(
 class _PyTorch:
     def __init__(self, model: Objective, recipe: Recipe, precision: Precision) -> None:
         self.recipe, self.precision, self.parameters = recipe, precision, _trainable(model)
-        self.any_example = torch.zeros(1, dtype=torch.long), torch.zeros(1, model.num_chances)
+        self.any_batch = torch.zeros(2, dtype=torch.long), torch.zeros(2, model.num_chances)
         self.changing = [*self.parameters, *_running_buffers(model)]
         self.model = (
             nn.parallel.DistributedDataParallel(model, init_sync=False, broadcast_buffers=False)
@@ -104,7 +104,7 @@ class _PyTorch:
 
     def restore(self, parts: Sequence[Any]) -> bool:
         if _is_shared():  # DDP regroups its gradients after one step, which changes their rounding.
-            self.learn(self.any_example, weight=1, rate=0, is_last=True)
+            self.learn(self.any_batch, weight=1, rate=0, is_last=True)
         tensors, moments = parts[0]
         for own, saved in zip(self.changing, tensors, strict=True):
             own.detach().copy_(saved)
