@@ -183,7 +183,7 @@ def test_labels_and_captions_after_the_cut_change_neither_prompt_nor_forecast(
     assert (
         prompts[0][0]
         .prompts[-1]
-        .endswith("Seen: step 0; step 1.\nPast: lift na, turn-on-slowly 007.\nFuture:")
+        .endswith("Seen: step 0; step 1.\nPast: lift NA, turn-on-slowly 007.\nFuture:")
     )
     assert prompts[0][:4] == prompts[1][:4]
     assert prompts[0][4:] != prompts[1][4:]
