@@ -74,7 +74,7 @@ def two_workers():
 
 @pytest.mark.parametrize(
     ("strategy", "quantization"),
-    [("ddp", "none"),  ("zero3", "none"), ("ddp", "8bit"), ("zero2", "4bit")],
+    [("ddp", "none"), ("zero3", "none"), ("ddp", "8bit"), ("zero2", "4bit")],
 )
 def test_two_workers_lower_the_loss_and_save_an_adapter_that_reloads(
     two_workers, tiny, tmp_path, strategy, quantization

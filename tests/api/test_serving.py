@@ -222,10 +222,17 @@ def test_no_request_fails_through_changes_of_version_and_a_killed_replica(server
         return server("GET", "/health").json()["pipeline"]
 
     def replicas(part):
+        titles = {
+            each: "".join(
+                each.as_dict(["cmdline"])["cmdline"] or ()
+            )  # One that has ended has none.
+            for each in server.process.children(recursive=True)
+            if each.is_running()
+        }
         return [
             each
-            for each in server.process.children(recursive=True)
-            if each.name().startswith("ray::Serve") and part in each.cmdline()[0]
+            for each, title in titles.items()
+            if title.startswith("ray::Serve") and part in title
         ]
 
     def change():
