@@ -46,7 +46,7 @@ services:
     command: >-
       server -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false
       -master.volumePreallocate=false -master.volumeSizeLimitMB=1024 -volume.max=0
-      -s3 -s3.port=8334 -s3.port.iceberg=0
+      -master.port.grpc=19333 -s3 -s3.port=8334 -s3.port.iceberg=0
     environment: *keys
     volumes: [objects:/data]
     healthcheck:

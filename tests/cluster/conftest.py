@@ -27,6 +27,8 @@ ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "off",
+    "RAY_health_check_period_ms": "1000",
+    "RAY_worker_niceness": "0",
     "GLOO_SOCKET_IFNAME": "lo",
     "HF_HOME": HF_HOME,
     "HF_HUB_OFFLINE": "1",

@@ -43,7 +43,9 @@ def start_seaweed(folder):
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
     options = (
         "-dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -volume.max=100 -s3 "
-        f"-master.volumeSizeLimitMB=64 -s3.port={S3_PORT} -s3.port.iceberg=0 -s3.config=s3.json"
+        f"-master.volumeSizeLimitMB=64 -s3.port={S3_PORT} -s3.port.iceberg=0 -s3.config=s3.json "
+        # Without this its parts reconnect as they start, and a race there can leave it spinning.
+        "-master.port.grpc=19333"
     )
     return start(["weed", "server", *options.split()], folder / "log", cwd=folder)
 

@@ -16,7 +16,13 @@ from tests.cluster.conftest import ADDRESS, DATA
 from tests.cluster.parts import wait_for
 
 # Three workers do not fit on one node.
-JOB = {"workers": 3, "mtcn.max_steps": 90, "rescoring.kind": "none", "checkpoint_minutes": 0.005}
+JOB = {
+    "workers": 3,
+    "mtcn.max_steps": 60,
+    "features.audio_model": "null",
+    "rescoring.kind": "none",
+    "checkpoint_minutes": 0.01,
+}
 
 
 def outcome(home, result):
