@@ -162,7 +162,7 @@ def test_labels_and_captions_after_the_cut_change_neither_prompt_nor_forecast(
     monkeypatch.setattr(
         LocalCompleter,
         "__call__",
-        lambda self, requests: prompts.append(requests) or complete(self, requests),
+        lambda self, requests: prompts[-1].extend(requests) or complete(self, requests),
     )
     rows = [
         row | {"caption": f"step {row['start']}"}
@@ -179,6 +179,7 @@ def test_labels_and_captions_after_the_cut_change_neither_prompt_nor_forecast(
     for ending in ({}, {"noun": "cup", "caption": "something else entirely"}):
         rows[19] |= ending  # The last observed segment of the third forecast.
         write_csv(tmp_path / "segments.csv", [list(rows[0]), *(row.values() for row in rows)])
+        prompts.append([])
         results.append(run("forecast", settings))
     assert (
         prompts[0][0]

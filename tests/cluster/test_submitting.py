@@ -1,6 +1,7 @@
 """From a laptop with only an address: run, sweep, deploy and query, with everything in S3."""
 
 import os
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -29,7 +30,7 @@ def test_a_pipeline_is_trained_from_s3_into_s3(pipeline):
     assert result["outputs"]["recognitions"].startswith("s3://results/main/runs/")
     assert len(locate(result["outputs"]["recognitions"]).read_text().splitlines()) == 1 + 2 * 12
     files = MlflowClient().get_run(result["run_id"]).info.artifact_uri
-    assert files.startswith("s3://results/main/mlflow/")
+    assert re.match(r"s3://results/\w+/mlflow/", files)  # In the first home that used this MLflow.
     assert (locate(files) / "report.html").is_file()
 
 
