@@ -5,7 +5,8 @@ import numpy as np
 from benchmarks.speed.inputs import HEADS, epic, job
 from benchmarks.speed.processes import command, home
 from egocast.core.errors import Problems
-from egocast.datasets.epic import read_epic100
+from egocast.datasets.dataset import DatasetSettings
+from egocast.datasets.readers import read_dataset
 from egocast.evaluation.metrics import edit_distances
 
 
@@ -13,7 +14,7 @@ def rows(bench):
     folder, protocol = bench.annotations(), job("forecast").forecast
     yield bench.budget(
         "Reading EPIC-KITCHENS-100's training and validation splits",
-        lambda _: read_epic100(folder, {"train", "val"}, Problems()),
+        lambda _: read_dataset(DatasetSettings(kind="epic100", path=folder), Problems()),
         seconds=1,
     )
 

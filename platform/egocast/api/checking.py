@@ -1,8 +1,6 @@
 """Checking a job without running it."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +9,7 @@ from upath import UPath
 
 from egocast.api.origins import JobReader
 from egocast.core.errors import EgocastError, LimitError, Problems
+from egocast.core.garbage import without_collection
 from egocast.core.locations import Location
 from egocast.planning.data import Data, load_data
 from egocast.planning.job import Job, flatten
@@ -58,18 +57,6 @@ def plan_job(source: str | Path, *overrides: Overrides, inline: bool = False) ->
         return planner(source, *overrides)
 
 
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Planning makes an object for every segment, and looking for garbage would double its time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
 class JobPlanner(ExitStack):
     """Reads the same data only once, however many jobs it plans.
 
@@ -86,7 +73,7 @@ class JobPlanner(ExitStack):
         self.damage: dict[Location, str] = {}
         """What decoding has found."""
 
-    @_without_collection()
+    @without_collection()
     def __call__(self, source: str | Path, *overrides: Overrides) -> "Plan":
         problems = Problems()
         job, origin = self.read(source, overrides, problems)

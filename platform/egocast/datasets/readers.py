@@ -1,6 +1,7 @@
 """Choosing the reader for a dataset."""
 
 from egocast.core.errors import EgocastError, Problems
+from egocast.core.garbage import without_collection
 from egocast.core.locations import Location
 from egocast.datasets.dataset import Dataset, DatasetSettings
 from egocast.datasets.ego4d import read_ego4d
@@ -11,6 +12,7 @@ from egocast.datasets.table import read_table
 from egocast.datasets.videos import VideoFolder
 
 
+@without_collection()
 def read_dataset(settings: DatasetSettings, problems: Problems) -> Dataset:
     """Read the annotations. No video is opened."""
     folder, splits = _annotations(settings), settings.splits

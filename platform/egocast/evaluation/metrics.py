@@ -62,7 +62,7 @@ def edit_distances(
     As in Ego4D's scorer, `ed` is Levenshtein's, and the closest is taken separately for verbs,
     nouns and actions. `damerau`, which the papers name, counts a swap of neighbours as one edit.
     """
-    metrics = {}
+    metrics, forecasts, truths = {}, np.asarray(forecasts), np.asarray(truths)
     for part in PARTS:
         plain, swapping = _distances(forecasts, truths, part, [Levenshtein, DamerauLevenshtein])
         metrics[f"{part}_ed"] = plain.min(1).mean()
