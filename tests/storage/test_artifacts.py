@@ -46,6 +46,17 @@ def test_an_empty_manifest_publishes_nothing_and_blocks_nobody(store):
     assert (artifact.folder / "whole").exists()
 
 
+def test_a_disk_without_hard_links_is_named(store, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(1, "Operation not permitted")
+
+    monkeypatch.setattr(os, "link", refuse)
+    artifact = store.artifact("kind", 1)
+    with pytest.raises(EgocastError, match="with hard links"), artifact.write():
+        pass
+    assert list(artifact.root.iterdir()) == []
+
+
 def test_an_artifact_from_a_later_release_is_refused(store):
     artifact = store.artifact("kind", 1)
     with artifact.write():

@@ -89,6 +89,14 @@ class Artifact:
         except FileExistsError:
             if not self.exists:  # SeaweedFS keeps an empty object for a write that was cut off.
                 publish(replace=True)
+        except OSError as error:
+            if not isinstance(draft, Path):
+                raise
+            remove(draft)
+            raise EgocastError(
+                f"Cannot publish {self.root} ({error.strerror}); "
+                "set EGOCAST_HOME to a file system with room and with hard links."
+            ) from error
         if self.manifest.folder != draft.name:
             remove(draft)
 
