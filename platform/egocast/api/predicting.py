@@ -122,8 +122,6 @@ def stream(name: str) -> Iterator["Stream"]:
 
 
 def _located(given: str | Path) -> Location:
-    if "://" not in str(given):
-        return Path(given).expanduser().absolute()
     try:
         place = locate(given)
     except ValueError as error:

@@ -52,7 +52,7 @@ def write_run_report(
 def _curves(plan: Plan) -> list[Chart]:
     curves: dict[str, list[Point]] = {}
     for stage in plan.stages:
-        for update in stage.history() if len(stage.artifacts) == 1 else ():
+        for update in stage.history():
             for name, value in update.curves.items():
                 if name != "learning_rate":
                     curves.setdefault(f"{stage.name} {name}", []).append(Point(update.step, value))
