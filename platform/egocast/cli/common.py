@@ -15,6 +15,7 @@ import typer
 from typer.core import TyperGroup
 
 from egocast.core.errors import EgocastError, without_login
+from egocast.core.garbage import collect_rarely
 from egocast.storage.failures import explaining_failures
 
 Result = TypeVar("Result")
@@ -74,6 +75,7 @@ def print_json(result: Any) -> None:
 
 def run_command(command: Callable[[], object]) -> None:
     """SIGTERM acts as Ctrl-C does, and a user's mistake exits 2 with its message."""
+    collect_rarely()
     atexit.register(gc.freeze)  # Or Python spends its last second looking for garbage.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):

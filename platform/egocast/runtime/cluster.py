@@ -24,6 +24,7 @@ EVERYWHERE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "off",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # A process whose warnings nothing here reads.
     # After this long, workers that wait for room are sized anew, since a node may have gone.
     "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "60",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",

@@ -14,6 +14,7 @@ import ray.data
 from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError, RayError, RayTaskError
 
 from egocast.core.errors import EgocastError
+from egocast.core.garbage import collect_rarely
 from egocast.core.progress import Report
 from egocast.runtime.resources import cpus_per_worker, machines
 from egocast.runtime.retrying import WorkersLostError, with_new_workers
@@ -84,6 +85,7 @@ class _Worker:
     def __init__(
         self, load: Callable[[], Any], apply: Callable[[Any, Any, Report], Any], report: Report
     ) -> None:
+        collect_rarely()
         self.load, self.apply, self.report = load, apply, report
 
     @cached_property

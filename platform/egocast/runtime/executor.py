@@ -13,6 +13,7 @@ from egocast.runtime.cluster import connected
 from egocast.stages.executor import Item, Model, Need, Result
 
 if TYPE_CHECKING:
+    from egocast.runtime.train import Trainers
     from egocast.runtime.tune import Conductor
 
 WORKER_START_SECONDS = 5
@@ -33,6 +34,7 @@ class RayExecutor(ExitStack):
         super().__init__()
         self.workers, self.gpus_per_worker = workers, gpus_per_worker
         self.checkpoint_minutes, self.most_cpus = checkpoint_minutes, most_cpus
+        self._trainers: Trainers | None = None
 
     def map(
         self,
@@ -48,6 +50,7 @@ class RayExecutor(ExitStack):
             done = _while_brief(load, apply, items, report)
         if len(done) == len(items):
             return done
+        self.release_workers()
         cpus = self._connect(0 if is_spread else self.gpus_per_worker)
         from egocast.runtime.data import map_items
 
@@ -66,11 +69,17 @@ class RayExecutor(ExitStack):
 
     def train(self, fit: Callable[[Report], Result], report: Report) -> Result:
         cpus = self._connect(self.gpus_per_worker)
-        from egocast.runtime.train import train_workers
+        if self._trainers is None:
+            from egocast.runtime.train import Trainers
 
-        return train_workers(
-            fit, report, workers=self.workers, gpus=self.gpus_per_worker, most_cpus=cpus
-        )
+            trainers = Trainers(workers=self.workers, gpus=self.gpus_per_worker)
+            self._trainers = self.enter_context(trainers)
+        return self._trainers.train(fit, report, most_cpus=cpus)
+
+    def release_workers(self) -> None:
+        """Free the CPUs and GPUs of those that wait for another training."""
+        if self._trainers:
+            self._trainers.close()
 
     def room_for_trials(self) -> int:
         """Return how many trials fit at once, each with its own CPUs and GPUs for its workers."""
@@ -82,6 +91,7 @@ class RayExecutor(ExitStack):
         )
 
     def run_trials(self, conductor: "Conductor", *, rungs: int, at_once: int) -> None:
+        self.release_workers()
         cpus = self._connect(self.gpus_per_worker)
         from egocast.runtime.tune import run_trials
 

@@ -14,6 +14,7 @@ from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
 from egocast.core.errors import EgocastError
+from egocast.core.garbage import collect_rarely
 from egocast.runtime.executor import RayExecutor
 from egocast.runtime.retrying import MOST_FAILURES
 from egocast.storage.failures import explaining_failures
@@ -86,6 +87,7 @@ def run_trials(conductor: Conductor, *, rungs: int, at_once: int, cpus_each: int
 
 
 def _work(sealed: _Sealed, cpus: int) -> None:
+    collect_rarely()
     try:
         work: TrialWork = ray.cloudpickle.loads(sealed.content)
         with (
@@ -98,6 +100,7 @@ def _work(sealed: _Sealed, cpus: int) -> None:
             ) as executor,
         ):
             for outcome in work(executor):
+                executor.release_workers()  # Tune may end the trial at this report.
                 tune.report({"outcome": _Sealed(ray.cloudpickle.dumps(outcome))})
     except EgocastError as error:
         tune.report({"error": _Sealed(ray.cloudpickle.dumps(error))})

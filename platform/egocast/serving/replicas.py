@@ -16,6 +16,7 @@ from egocast.anticipation.forecaster import Forecast, Past
 from egocast.anticipation.specs import has_large_models
 from egocast.core.actions import Action
 from egocast.core.errors import EgocastError
+from egocast.core.garbage import collect_rarely
 from egocast.core.locations import Location
 from egocast.media.footage import Footage
 from egocast.perception.features import Track
@@ -36,6 +37,7 @@ class _Replica:
     """Features and pasts travel as bytes, so that the gateway passes them on without PyTorch."""
 
     def __init__(self, trained: Artifact, threads: int) -> None:
+        collect_rarely()
         keep_ports_on_loopback()
         torch.set_num_threads(threads)
         self.pipeline = Pipeline(trained.folder)
