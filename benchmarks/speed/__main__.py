@@ -23,7 +23,7 @@ USUAL = (
     *("epoch", "accuracy", "evaluation", "rescoring", "forecasts", "lora"),
     "budgets",
 )
-BY_NAME_ONLY = ("precision", "commands", "services", "cluster", "large_model")
+BY_NAME_ONLY = ("precision", "commands", "services", "submitting", "cluster", "large_model")
 
 
 def main() -> int:

@@ -109,9 +109,18 @@ class Bench:
         cost, _ = _best([self.measure(side) for _ in range(rounds)])
         return Budget(work, cost, seconds)
 
-    def growth(self, work: str, side: Callable[[Any], Any], sizes: Sequence[Any] = ()) -> Growth:
+    def growth(
+        self,
+        work: str,
+        side: Callable[[Any], Any],
+        sizes: Sequence[Any] = (),
+        after: Callable[[], None] = lambda: None,
+    ) -> Growth:
         """Time `side` once on the small and once on the large of `sizes`, or else with None."""
-        costs = [self.measure(lambda _, own=own: side(own))[0] for own in sizes or [None]]
+        costs = []
+        for own in sizes or [None]:
+            costs.append(self.measure(lambda _, own=own: side(own))[0])
+            after()
         return Growth(work, *costs)
 
     def measure(self, side: Side) -> tuple[Cost, Any]:

@@ -11,6 +11,8 @@ from unittest.mock import patch
 
 import requests
 
+import egocast.runtime  # noqa: F401  It sets MLflow's variables, which `home` would otherwise undo.
+
 EGOCAST = (sys.executable, "-m", "egocast")
 
 

@@ -59,9 +59,18 @@ def rows(bench):
             lambda _: egocast.deploy(f"{name}:1", quiet=True),
         )
         yield bench.growth("`egocast rollback`", lambda _: command("rollback", name))
+        yield bench.growth("`egocast.rollback`", lambda _: egocast.rollback(name))
         yield bench.growth("`egocast stop`", lambda _: command("stop", name))
+        start("deploy", name)
+        yield bench.growth("`egocast.stop`", lambda _: egocast.stop(name))
         yield bench.growth("`egocast ui`, until it serves", lambda _: start("ui", "--no-browser"))
         servers.close()
+        with home(bench.folder / "sweeps"):
+            yield bench.growth(
+                "`egocast.sweep`, of `lm-weight`",
+                lambda own: egocast.sweep("lm-weight", own.epic_settings, quiet=True),
+                sizes,
+            )
         yield bench.growth(
             "`egocast sweep lm-weight`",
             lambda own: command("sweep", "lm-weight", own.epic_settings),
@@ -69,3 +78,4 @@ def rows(bench):
         )
         if not bench.quick:
             yield bench.growth("`egocast demo`", lambda _: command("demo"))
+            yield bench.growth("`egocast.demo`, again", lambda _: egocast.demo(quiet=True))
