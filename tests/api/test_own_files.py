@@ -94,6 +94,17 @@ def test_a_damaged_video_fails_the_job_once_the_others_are_kept(tmp_path, monkey
     assert [video["name"] for video in listing] == ["v1", "v2"]
 
 
+def test_a_sweep_begins_again_without_a_video_that_its_trial_finds_damaged(tmp_path):
+    (space := tmp_path / "space.yaml").write_text(
+        "job: mtcn\nmetric: recognition/action_top1\nchoose_on: evaluated\n"
+        "vary: {mtcn.max_steps: [1]}\n"
+    )
+    settings = EXTRACT | {"dataset.path": write_dataset(tmp_path), "rescoring.kind": "none"}
+    spoil_middle(tmp_path / "videos" / "v0.mp4")
+    result = egocast.sweep(space, settings | {"dataset.skip_damaged": True}, quiet=True)
+    assert [each.status for each in result.trials] == ["finished"]
+
+
 def test_the_training_videos_are_finished_though_the_only_evaluated_one_is_damaged(tmp_path):
     settings = EXTRACT | {"dataset.path": write_dataset(tmp_path, length=3)}
     spoil_start(tmp_path / "videos" / "v2.mp4")

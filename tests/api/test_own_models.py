@@ -106,14 +106,28 @@ def test_evaluate_gives_the_pipelines_own_figures_again(example):
 def test_evaluate_matches_classes_by_name_and_counts_unknown_ones_wrong(example, tmp_path):
     other = relabelled(example, tmp_path, {"cup": "CUP", "007": "zip"}, columns=5)
     settings = other | {"evaluate": "own-models", "detection.enabled": False, "past": "labels"}
-    assert any(
-        "6 of 24 segments count as wrong" in each
-        for each in egocast.check("pipeline", settings).notes
-    )
+    assert "2 of 8 segments count as wrong" in str(egocast.check("pipeline", settings).notes)
     result = egocast.evaluate("own-models", settings, inline=True, quiet=True)
-    assert result.metrics["recognition/noun_top1"] == 18 / 24
+    assert result.metrics["recognition/noun_top1"] == 6 / 8
     assert {row["noun"] for row in read_csv(result.outputs["recognitions"])} == {"cup", "NA", "007"}
     assert result.metrics["forecast/noun_ed"] >= 1 / 4
+
+
+def test_copies_of_its_training_videos_are_scored_only_if_there_are_no_others(example, tmp_path):
+    rows = [("video", "start", "stop", "verb", "noun")]
+    for copy, original in {"a": "v2", "b": "v0"}.items():
+        shutil.copy(example.data / "videos" / f"{original}.mp4", tmp_path / f"{copy}.mp4")
+        rows.append((copy, 0, 1, "lift", "cup"))
+
+    def plan(rows):
+        write_csv(tmp_path / "segments.csv", rows)
+        places = {"dataset.path": tmp_path, "dataset.videos": tmp_path}
+        planned = plan_job("mtcn", places | {"evaluate": "own-models"})
+        return [each.name for each in planned.data.evaluated], planned.notes
+
+    trained = "own-models:1 was trained on b, so"
+    assert plan(rows) == (["a"], [f"{trained} only the other videos are scored."])
+    assert plan(rows[::2]) == (["b"], [f"{trained} the figures are optimistic."])
 
 
 def test_what_a_pipeline_was_trained_with_cannot_be_changed(example):
@@ -142,6 +156,19 @@ def test_fine_tuning_learns_a_new_class(example, tmp_path):
     settings = relabelled(example, tmp_path, {"007": "zip"})
     result = run("pipeline", settings | {"init_from": "own-models", "name": "tuned"})
     assert (result.pipeline, result.metrics["recognition/noun_top1"]) == ("tuned:1", 1)
+
+
+def test_batch_normalisation_learns_though_the_last_batch_has_one_example(example, tmp_path):
+    job = shutil.copytree(EXAMPLES, tmp_path / "code") / "own_models.yaml"
+    (job.parent / "normalised.py").write_text(
+        "from torch import nn\nclass Net(nn.Sequential):\n"
+        "    def __init__(self, task):\n"
+        "        super().__init__(nn.Flatten(), nn.LazyBatchNorm1d(), nn.LazyLinear(5))\n"
+        "    def forward(self, given): return super().forward(given['video']).split([2, 3], 1)\n"
+    )
+    own = {"goal": "mtcn", "recognizer.kind": "normalised:Net", "mtcn.batch_size": 15}
+    result = run(job, QUICK | own | {"dataset.path": example.data, "rescoring.kind": "none"})
+    assert result.metrics["recognition/noun_top1"] == 1
 
 
 @pytest.mark.parametrize(

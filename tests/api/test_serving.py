@@ -81,8 +81,11 @@ def server(trained, versions):
         process.communicate(timeout=60)
 
 
-def uploads(store):
-    return list(store.home.glob("deployments/*/uploads/*"))
+def assert_no_upload_stays(store):
+    deadline = time.monotonic() + 30
+    while left := list(store.home.glob("deployments/*/uploads/*")):
+        assert time.monotonic() < deadline, left
+        time.sleep(0.05)
 
 
 def test_the_best_version_is_chosen_among_those_scored_alike(trained, versions, store):
@@ -114,7 +117,7 @@ def test_its_answers_are_those_of_predict(server, tmp_path, store):
         in server("GET", "/metrics").text
     )
     assert "/v1/streams" in server("GET", "/openapi.json").json()["paths"]
-    assert uploads(store) == []
+    assert_no_upload_stays(store)
 
 
 def test_bad_input_is_named_and_the_next_request_succeeds(server, tmp_path, store):
@@ -152,7 +155,7 @@ def test_bad_input_is_named_and_the_next_request_succeeds(server, tmp_path, stor
         assert (answer.status_code, cause in answer.json()["detail"]) == (status, True), answer.text
         assert str(store.home) not in answer.text
     assert len(server.predict("v.mp4", front).json()["actions"]) == 8
-    assert uploads(store) == []
+    assert_no_upload_stays(store)
 
 
 def test_a_stream_returns_actions_as_they_end_and_streams_are_limited(server, tmp_path):

@@ -17,10 +17,9 @@ def test_the_cuts_give_every_run_of_a_past_and_a_future_once(count, observed, le
     protocol = ForecastSettings(observed=observed, length=length, last_window=last_window)
     segments, size = list(range(count)), observed + length
     runs = [segments[at : at + size] for at in range(count - size + 1)]
-    assert [
-        (segments[protocol.past(cut)], segments[protocol.future(cut)])
-        for cut in protocol.cuts(count)
-    ] == [(run[:observed], run[observed:]) for run in (runs if last_window else runs[:-1])]
+    assert [(segments[cut], segments[protocol.future(cut)]) for cut in protocol.cuts(count)] == [
+        (run[observed - 1], run[observed:]) for run in (runs if last_window else runs[:-1])
+    ]
 
 
 @given(st.integers(1, 12), SIZES, st.data())

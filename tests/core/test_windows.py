@@ -13,6 +13,5 @@ def test_each_target_can_have_its_own_last_segment():
 def test_every_window_with_a_whole_past_and_future_is_forecast():
     protocol, segments = ForecastSettings(), list(range(30))
     assert list(protocol.cuts(30)) == [7, 8, 9]
-    assert segments[protocol.past(9)] == list(range(2, 10))
     assert segments[protocol.future(9)] == list(range(10, 30))
     assert not protocol.cuts(27)

@@ -124,9 +124,7 @@ class JobPlanner(ExitStack):
         from egocast.runtime.resources import capacity, require_workers
 
         has_gpu = capacity()["GPU"] > 0
-        require_workers(
-            job.workers, has_gpu if job.gpus_per_worker is None else job.gpus_per_worker
-        )
+        require_workers(job.workers, job.gpus_each(has_gpu=has_gpu))
         return has_gpu
 
 

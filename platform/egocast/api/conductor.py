@@ -14,6 +14,7 @@ from egocast.api.resuming import keep_for
 from egocast.core.errors import EgocastError, UnavailableError
 from egocast.core.locations import Location
 from egocast.core.progress import StageResult
+from egocast.datasets.damage import DamageError
 from egocast.planning.plan import Plan
 from egocast.runtime.tracking import Run
 from egocast.stages.executor import Executor
@@ -43,8 +44,8 @@ class Conductor(ExitStack):
         self.deadline = time.monotonic() + 60 * (self.space.minutes or float("inf"))
         self.trials: list[Trial] = []
         self.running: dict[str, _Running] = {}
-        self.outage: UnavailableError | None = None
-        """It is no trial's fault, so it ends the sweep."""
+        self.outage: UnavailableError | DamageError | None = None
+        """It is no trial's fault, so it ends the sweep, which may begin again without a video."""
         self.callback(run.tracker.end_runs, run.as_parent())
 
     def start(self, key: str) -> TrialWork | None:
@@ -102,7 +103,7 @@ class Conductor(ExitStack):
 
     def end(self, key: str, failure: EgocastError | None) -> None:
         error = str(failure) if failure else None
-        if isinstance(failure, UnavailableError):
+        if isinstance(failure, UnavailableError | DamageError):
             self.outage = failure
         running = self.running.pop(key)
         trial = running.trial

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 from egocast.api.progress import progress_bar, status_console
 from egocast.api.readiness import require_on_each_node
 from egocast.core.errors import EgocastError, Problems, without_login
-from egocast.core.locations import Location, locate
+from egocast.core.locations import Location
 from egocast.core.progress import Report, Update, ignore
 from egocast.datasets.videos import VideoFolder, video_name
 from egocast.pipeline.footage import read_footage
 from egocast.pipeline.prediction import Prediction
 from egocast.runtime.cluster import cluster_address
 from egocast.storage.artifacts import Artifact, Store
-from egocast.storage.failures import require_reachable
+from egocast.storage.failures import reach
 
 if TYPE_CHECKING:
     from egocast.pipeline.pipeline import Pipeline
@@ -51,11 +51,11 @@ def predict(
     `segments` is a table with the columns `start` and `stop`, to use instead of the detector.
     Each `output` is a file to write: `.json`, a `.csv` segment table, or `.vtt` subtitles.
     """
-    path = _located(video)
+    path = reach(video)
     if path.is_dir():
         raise EgocastError(f"{path} is a folder; use egocast.predict_folder.")
     files = _plan_files(output, [video_name(path.name)], overwrite=overwrite)
-    footage = read_footage(path, _located(segments) if segments else None)
+    footage = read_footage(path, reach(segments) if segments else None)
     console = status_console(quiet=quiet)
     with progress_bar(console, "predict") as report:
         pipeline = _load(_registered(name))
@@ -84,11 +84,11 @@ def predict_folder(
     """
     if workers is not None and workers < 1:
         raise EgocastError(f"workers is {workers}; use 1 or more.")
-    videos = _list_videos(_located(folder))
+    videos = _list_videos(reach(folder))
     files = _plan_files(output, list(videos), overwrite=overwrite)
     from egocast.api.execution import shared_executor  # Slow to import, so mistakes come first.
 
-    answer = partial(_predict_one, segments=_located(segments) if segments else None)
+    answer = partial(_predict_one, segments=reach(segments) if segments else None)
     trained = _registered(name)
     with (
         progress_bar(status_console(quiet=quiet), "predict") as report,
@@ -97,8 +97,8 @@ def predict_folder(
         _load(trained).require_models(detect=not segments)
         if cluster_address() and not inline:
             places = {
-                "The folder": _located(folder),
-                "The table": _located(segments) if segments else None,
+                "The folder": reach(folder),
+                "The table": reach(segments) if segments else None,
             }
             require_on_each_node(Store.from_environment(), places)
         report(Update(total=len(videos)))
@@ -121,17 +121,8 @@ def stream(name: str) -> Iterator["Stream"]:
         yield opened
 
 
-def _located(given: str | Path) -> Location:
-    try:
-        place = locate(given)
-    except ValueError as error:
-        raise EgocastError(f"Cannot read {without_login(str(given))}: {error}.") from None
-    require_reachable("The address", place)
-    return place
-
-
 def is_folder(video: str | Path) -> bool:
-    return _located(video).is_dir()
+    return reach(video).is_dir()
 
 
 def _registered(name: str) -> Artifact:

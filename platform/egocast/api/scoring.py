@@ -4,9 +4,9 @@ from pathlib import Path
 
 from egocast.api.results import RunResult
 from egocast.api.running import run
-from egocast.core.errors import EgocastError, Problems
-from egocast.core.locations import locate
+from egocast.core.errors import Problems
 from egocast.planning.job_files import Overrides, parse_overrides
+from egocast.storage.failures import reach
 
 
 def score(
@@ -20,12 +20,7 @@ def score(
 
     The dataset and the protocol come from `overrides`, and from a `job` if one is given.
     """
-    given = _settings(overrides)
-    try:
-        path = locate(file)
-    except ValueError as error:
-        raise EgocastError(f"Cannot read {file}: {error}.") from None
-
+    given, path = _settings(overrides), reach(file)
     from egocast.evaluation.inputs import goal_of
 
     goal = given.get("goal") or goal_of(path)

@@ -35,9 +35,6 @@ class ForecastSettings(Settings):
         """Return the last observed segment of each window that has a whole past and future."""
         return range(self.observed - 1, num_segments - self.length - (not self.last_window))
 
-    def past(self, cut: int) -> slice:
-        return slice(max(0, cut + 1 - self.observed), cut + 1)
-
     def future(self, cut: int) -> slice:
         return slice(cut + 1, cut + 1 + self.length)
 

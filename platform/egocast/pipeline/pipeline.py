@@ -56,6 +56,8 @@ class PipelineSpec(Settings):
     """Whether the forecaster reads the features of a past."""
     detection_threshold: float | None = None
     """None if it has no detector."""
+    trained_on: tuple[str, ...] = ()
+    """The digests of the videos that it learnt from and was not scored on."""
 
 
 def save_pipeline(spec: PipelineSpec, parts: Mapping[str, Path], folder: Path) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from egocast.media.footage import Footage
 from egocast.planning.footage import cut_to_footage, inspect_videos, refuse_aliases
 from egocast.planning.job import Job
 from egocast.planning.splits import candidates, choose_splits
+from egocast.storage.artifacts import Store
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,21 @@ class Data:
     @property
     def has_sound(self) -> list[bool]:
         return [any(piece.info.has_sound for piece in pieces) for pieces in self.footage]
+
+    def digests(self, store: Store) -> tuple[list[list[str]], list[list[str]]]:
+        """Return those of each training recording's files, and of each evaluated one's."""
+        digests = [[store.digest(each.path) for each in pieces] for pieces in self.footage]
+        return digests[: len(self.train)], digests[len(self.train) :]
+
+    def evaluating(self, is_kept: Sequence[bool]) -> "Data":
+        """Return it with only some of the evaluated recordings."""
+        of_all = [True] * len(self.train) + list(is_kept)
+        return replace(
+            self,
+            evaluated=tuple(compress(self.evaluated, is_kept)),
+            captions=tuple(compress(self.captions, of_all)),
+            footage=tuple(compress(self.footage, of_all)),
+        )
 
 
 def load_data(

@@ -10,23 +10,36 @@ from egocast.planning.data import Data
 from egocast.planning.extensions import own_classes
 from egocast.planning.job import Job
 from egocast.planning.origin import Origin
+from egocast.storage.artifacts import Store
 
 
-def follow_origin(job: Job, data: Data, origin: Origin) -> tuple[Job, Data]:
+def follow_origin(job: Job, data: Data, origin: Origin, store: Store) -> tuple[Job, Data]:
     if job.needs_features and not (job.features.path or origin.spec.encoders):
         raise EgocastError(
             f"{origin.reference} was trained on imported features; set features.path to such."
         )
-    known = origin.spec.taxonomy
+    known, data = origin.spec.taxonomy, _without_learnt_videos(data, origin, store)
     if job.init_from:
         data = replace(data, notes=[*data.notes, *_fine_tuning_notes(job, origin)])
         return job, with_known_classes(data, known, is_open=job.dataset.kind == "table")
     if "detector" not in origin.parts:
         detection = job.detection.model_copy(update={"enabled": False})
         job = job.model_copy(update={"detection": detection})
-    if not data.dataset.is_divided:
-        data = replace(data, notes=[*data.notes, "The table names no splits, so all is scored."])
     return job, in_known_classes(data, known, origin.reference)
+
+
+def _without_learnt_videos(data: Data, origin: Origin, store: Store) -> Data:
+    """They are known by their content, under any name."""
+    learnt, (_, evaluated) = set(origin.spec.trained_on), data.digests(store)
+    is_new = [learnt.isdisjoint(files) for files in evaluated]
+    if all(is_new):
+        return data
+    names = some([each.name for each, new in zip(data.evaluated, is_new, strict=True) if not new])
+    outcome = "so the figures are optimistic"
+    if any(is_new):
+        data, outcome = data.evaluating(is_new), "so only the other videos are scored"
+    note = f"{origin.reference} was trained on {names}, {outcome}."
+    return replace(data, notes=[*data.notes, note])
 
 
 def _fine_tuning_notes(job: Job, origin: Origin) -> Iterator[str]:

@@ -41,10 +41,10 @@ def make_plan(
     origin: Origin | None,
 ) -> Plan:
     """`has_gpu` says whether the workers have one, which the driver of a cluster may not."""
-    gpus = float(has_gpu) if job.gpus_per_worker is None else job.gpus_per_worker
+    gpus = job.gpus_each(has_gpu=has_gpu)
     precision = resolve_precision(job.precision, on_gpu=gpus > 0)
     if origin:
-        job, data = follow_origin(job, data, origin)
+        job, data = follow_origin(job, data, origin, store)
     job = _add_grid(_follow_checkpoints(job), data)
     plan = Plan(job, data, models, store, precision, gpus, origin, notes=list(data.notes))
     if job.score:
@@ -131,6 +131,7 @@ def _plan_assembly(
         forecaster=forecaster.spec,
         keeps_features=job.keeps_features,
         detection_threshold=finder.threshold if finder else None,
+        trained_on=plan.trained_on,
     )
     parts = {"classifier": recognizer.stored.classifier, **forecaster.parts}
     if recognizer.stored.action_lm:

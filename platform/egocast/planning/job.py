@@ -189,6 +189,9 @@ class Job(Settings):
         sees_only = self.recognizer.kind in ("voting", "retrieval")
         return "video" if sees_only else self.mtcn.modalities
 
+    def gpus_each(self, *, has_gpu: bool) -> float:
+        return float(has_gpu) if self.gpus_per_worker is None else self.gpus_per_worker
+
     def flat(self) -> dict[str, object]:
         """Return the settings under the dotted keys that users type."""
         return dict(flatten(self.model_dump(mode="json")))

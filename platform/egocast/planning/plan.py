@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 
 from egocast.core.actions import Recording
 from egocast.core.settings import Precision
@@ -94,18 +95,24 @@ class Plan:
     def data_identity(self) -> str:
         """A hash of the labels, the times, the videos' content and whatever is imported."""
         rows = [(each.name, each.spans, each.actions) for each in self.data.recordings]
-        videos = [self.store.digest(each.path) for pieces in self.data.footage for each in pieces]
+        videos = self.data.digests(self.store)
         features = [stage.identity for stage in self.stages if stage.name == "features"]
         imported = (features if self.job.features.path else [], self.data.captions)
         return identify(self.data.dataset.taxonomy, len(self.data.train), rows, videos, imported)
+
+    @property
+    def trained_on(self) -> tuple[str, ...]:
+        """The digests of the videos that it learns from and is not scored on, and its origin's."""
+        train, evaluated = self.data.digests(self.store)
+        learnt = set(chain(*train)) - set(chain(*evaluated))
+        return tuple(sorted(learnt.union(self.origin.spec.trained_on if self.origin else ())))
 
     @property
     def test_identity(self) -> str:
         """A hash of what the metrics are measured on, and how. What was trained has no part."""
         data, names = self.data, cache(self.data.dataset.taxonomy.names)
         rows = [(each.name, each.spans, list(map(names, each.actions))) for each in data.evaluated]
-        footage = data.footage[len(data.train) :]
-        videos = [self.store.digest(each.path) for pieces in footage for each in pieces]
+        _, videos = data.digests(self.store)
         past = past if isinstance(past := self.job.past, str) else self.store.digest(past)
         return identify(rows, videos, self.job.forecast, past)
 

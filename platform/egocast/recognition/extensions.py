@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from egocast.core.actions import Labels, Taxonomy
 from egocast.core.compute import current_device, seed_everything
@@ -122,10 +123,17 @@ class OwnObjective(Objective):
             raise extension.fault("has no parameters to train.")
         self.register_buffer("labels", torch.tensor([each for video in actions for each in video]))
         self.num_examples = len(self.labels)
+        self.normalizers = [
+            each
+            for each in self.train().modules()
+            if isinstance(each, _BatchNorm) and each.training
+        ]
 
     def forward(self, indices: Tensor, chances: Tensor) -> Tensor:
         model = self.model
         rows, _ = self.videos(indices, size=model.window, position=model.target)
+        for layer in self.normalizers:  # A lone example has no statistics of its own.
+            layer.train(len(indices) > 1)
         scores = model({name: table.read(rows) for name, table in self.tables.items()})
         # Workers wait for a gradient of every parameter, even of one that the network never uses.
         idle = sum(each.flatten()[:1].sum() for each in self.parameters())

@@ -24,7 +24,7 @@ from egocast.serving.uploads import Upload
 from egocast.serving.versions import Models, Version
 
 Kind = Literal["videos", "forecasts", "streams"]
-MOST_TABLE_BYTES = 2**24
+MOST_TABLE_BYTES, PIECE_BYTES_IN_MEMORY = 2**24, 2**22
 RESULTS_KEPT, RESULT_SECONDS, IDLE_STREAM_SECONDS = 256, 3600, 300
 
 
@@ -75,7 +75,7 @@ class Service:
             models = held.enter_context(self._room("videos"))
             models.require("perception")
             upload = Upload.within(self.uploads)
-            held.callback(upload.remove)
+            held.callback(_discard, upload)
             async with request.form(max_files=2, max_fields=2) as form:
                 video, table = form.get("video"), form.get("segments") or None
                 if not isinstance(video, UploadFile) or isinstance(table, str):
@@ -130,7 +130,7 @@ class Service:
                 timer.cancel()
             upload = Upload.within(self.uploads)
             try:
-                with tempfile.TemporaryFile() as file:
+                with tempfile.SpooledTemporaryFile(PIECE_BYTES_IN_MEMORY) as file:
                     async for chunk in body:
                         stream.bytes_left -= file.write(chunk)
                         if stream.bytes_left < 0:
@@ -148,7 +148,7 @@ class Service:
                 self._drop(key)
                 raise
             finally:
-                upload.remove()
+                _discard(upload)
             self._wait_for_more(key)
             return answer
 
@@ -201,3 +201,8 @@ class Service:
         if stream := self.streams.pop(key, None):
             with stream.held:
                 stream.models.handles["streaming"].drop.remote(key)
+
+
+def _discard(upload: Upload) -> None:
+    """No request waits for S3 to do it."""
+    asyncio.get_running_loop().run_in_executor(None, upload.remove)

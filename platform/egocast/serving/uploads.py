@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 from uuid import uuid4
 
 from egocast.core.errors import EgocastError
@@ -30,7 +30,7 @@ class Upload:
             upload.folder.mkdir(parents=True)
         return upload
 
-    def save(self, role: str, name: str | None, source: BinaryIO) -> Location:
+    def save(self, role: str, name: str | None, source: IO[bytes]) -> Location:
         path = self.folder / f"uploaded-{role}"
         self.names[path] = (name or f"the {role}")[:200]
         with path.open("wb") as file:

@@ -14,6 +14,7 @@ from pydantic.dataclasses import dataclass
 from egocast.core.class_names import ClassName
 from egocast.core.errors import EgocastError, did_you_mean
 from egocast.storage.artifacts import Artifact, Store
+from egocast.storage.files import unpack
 from egocast.storage.identity import identify
 from egocast.storage.importing import PREFIX, import_from, mounted_folder
 from egocast.storage.pretrained import Pretrained
@@ -33,9 +34,7 @@ class Extension(Pretrained):
         kept = store.artifact("source", {key: store.digest(path) for key, path in files.items()})
         if not kept.exists:
             with kept.write() as folder:
-                for key, path in files.items():
-                    (folder / key).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(path, folder / key)
+                unpack({key: path.read_bytes() for key, path in files.items()}, folder)
         return cls(name, identify(name, kept), files=kept)
 
     def save(self, folder: Path) -> None:

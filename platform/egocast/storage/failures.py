@@ -7,7 +7,7 @@ from pathlib import Path
 from upath import UPath
 
 from egocast.core.errors import EgocastError, UnavailableError, without_login
-from egocast.core.locations import Location
+from egocast.core.locations import Location, locate
 
 # safetensors, PyTorch and SQLite each have an error of their own for it.
 FULL_DISK = ("No space left on device", "Disk quota exceeded", "disk is full")
@@ -42,6 +42,16 @@ def explaining_failures() -> Iterator[None]:
             if type(cause).__module__.startswith(("botocore", "aiobotocore")):
                 raise UnavailableError(f"S3 failed: {cause}. {AGAIN} once it answers.") from error
         raise
+
+
+def reach(given: str | Path) -> Location:
+    """Return the place that a user names as an argument."""
+    try:
+        place = locate(given)
+    except ValueError as error:
+        raise EgocastError(f"Cannot read {without_login(str(given))}: {error}.") from None
+    require_reachable("The address", place)
+    return place
 
 
 def require_reachable(setting: str, place: Location, *, may_be_empty: bool = False) -> None:
