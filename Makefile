@@ -30,12 +30,15 @@ test-cluster: $(INSTALLED) $(PROGRAMS)
 	$(BIN)/egocast fetch pipeline
 	tests/cluster/run
 
-# Kept apart, since transformers would import torchcodec, which needs FFmpeg's shared libraries.
+# Kept apart, since transformers would import torchcodec. That is lent PyAV's own FFmpeg.
 $(RIVALS): | $(INSTALLED)
 	$(BIN)/pip install --quiet --no-deps --target $@ decord==0.6.0 torchcodec==0.13.0
+	find $(CURDIR)/.venv/lib -path '*/av.libs/lib[as][vw]*' | while read -r file; do \
+		ln -s "$$file" $@/$$(basename "$$file" | sed -E 's/-[0-9a-f]+(\.so\.[0-9]+).*/\1/'); done
 
 bench: $(INSTALLED) $(RIVALS)
-	$(BIN)/python -m benchmarks.speed $(ROWS)
+	LD_LIBRARY_PATH=$(CURDIR)/$(RIVALS)$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH} \
+		$(BIN)/python -m benchmarks.speed $(ROWS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
