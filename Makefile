@@ -3,9 +3,10 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PROGRAMS := .venv/programs
 RIVALS := .venv/rivals
-export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/$(PROGRAMS)/bin
 
 .PHONY: install demo test test-cluster bench lint lint-infra docs constraints
+
+test test-cluster lint-infra: export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/$(PROGRAMS)/bin
 
 install: $(INSTALLED)
 

@@ -110,7 +110,8 @@ def test_sigterm_during_extraction_leaves_nothing_behind_and_starts_no_other_ray
     finally:
         survivors, log = stop(process, signal.SIGTERM)
     assert (survivors, process.returncode) == ([], 130)
-    assert [line for line in log.splitlines()[1:] if not line.startswith("  features")] == []
+    (said,) = [line for line in log.splitlines()[1:] if not line.startswith("  features")]
+    assert said.startswith("Stopped. Finished work is kept")
 
 
 def test_training_stays_on_loopback_and_ctrl_c_leaves_nothing_behind(tmp_path, store):

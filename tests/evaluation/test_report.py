@@ -12,6 +12,8 @@ from egocast.evaluation.report.classes import Classes
 from egocast.evaluation.report.frames import Moment, read_frames
 from egocast.evaluation.report.futures import future_line, verb_lines
 from egocast.evaluation.report.scores import headlines, score_tables
+from egocast.evaluation.report.timelines import Block, Timeline
+from egocast.evaluation.tables import figure
 from egocast.media.footage import Footage
 from egocast.media.probe import probe
 from tests.makers import counting_frames, frame_number, write_video
@@ -44,18 +46,32 @@ def test_a_future_that_is_a_step_late_is_wrong_only_in_that_step():
     truth = [Action(0, 0), Action(1, 1), Action(2, 0), Action(0, 1)]
     line = future_line("", [Action(1, 1), *truth[:3]], truth, TAXONOMY)
     assert [verb for verb, _ in line.steps] == [
-        ("wash", False),
-        ("take", True),
-        ("wash", True),
-        ("cut", True),
+        ("wash", "wrong"),
+        ("take", "shifted"),
+        ("wash", "shifted"),
+        ("cut", "shifted"),
+    ]
+    assert future_line("", [Action(0, 1)], truth[:1], TAXONOMY).steps == [
+        (("take", "right"), ("pan", "wrong"))
     ]
     assert line.distance == 2 / 4
 
 
+def test_a_detection_is_wrong_unless_it_has_a_true_segments_action_and_time():
+    cup, pan = Action(0, 0), Action(0, 1)
+    found = [Block((0, 0.9), cup), Block((1, 2), cup), Block((1.8, 3), pan)]
+    timeline = Timeline.draw("v", [(0, 1), (1, 2)], [cup, pan], [cup, pan], found)
+    assert [each.is_wrong for each in timeline.lanes["detected"]] == [False, True, True]
+
+
+def test_figures_that_differ_by_rounding_errors_are_written_alike():
+    assert figure(0.11249999999999999) == figure(0.11250000000000002)
+
+
 def test_as_many_verbs_are_shown_as_happened():
     happened, likeliest = verb_lines([0.1, 0.5, 0.9], [Action(0, 0), Action(2, 1)] * 2, TAXONOMY)
-    assert happened.steps == [[("take", None)], [("cut", None)]]
-    assert likeliest.steps == [[("cut", True)], [("wash", False)]]
+    assert happened.steps == [[("take", "")], [("cut", "")]]
+    assert likeliest.steps == [[("cut", "right")], [("wash", "wrong")]]
 
 
 def test_each_task_stands_beside_its_own_baselines():

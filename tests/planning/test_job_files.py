@@ -126,3 +126,9 @@ def test_a_quantised_model_cannot_be_sharded():
 def test_the_settings_page_is_current():
     page = subprocess.run([sys.executable, DOCS / "settings.py"], capture_output=True, check=True)
     assert page.stdout == (DOCS / "settings.md").read_bytes(), "run `make docs`"
+
+
+def test_a_folder_given_as_a_job_is_answered_with_its_job_file(tmp_path):
+    (tmp_path / "job.yaml").touch()
+    with pytest.raises(EgocastError, match=r"is a folder; name a file, such as .*job\.yaml"):
+        load_job(tmp_path, [], Problems())

@@ -60,7 +60,9 @@ class CompactSettings(SmallRecipe):
     learning_rate: PositiveFloat = 6e-3
     weight_decay: NonNegativeFloat = 0.5
     width: PositiveInt = 128
+    """Of the recurrent state."""
     dropout: Dropout = 0.3
+    """Dropout on the tokens and the states."""
     noun_dropout: Dropout = 0.15
     """The share of training actions whose noun it may copy but is not shown."""
     observed: PositiveInt | None = None
@@ -138,8 +140,11 @@ class LoRASettings(Recipe):
     accumulation: PositiveInt = 2
     learning_rate: PositiveFloat = 1e-3
     rank: PositiveInt = 8
+    """Of each adapter."""
     alpha: PositiveInt = 16
+    """An adapter is scaled by `alpha` / `rank`."""
     dropout: Dropout = 0.0
+    """Dropout on each adapter's input."""
     exemplars: NonNegativeInt = 2
     """A training prompt has up to this many, so one adapter serves any `exemplars.count`."""
     strategy: Strategy = "ddp"

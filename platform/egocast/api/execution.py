@@ -26,6 +26,7 @@ from egocast.runtime.tracking import Run, RunInfo
 from egocast.stages.executor import Executor, InlineExecutor
 from egocast.stages.stage import Stage
 from egocast.storage.artifacts import Store
+from egocast.storage.failures import AGAIN
 from egocast.storage.files import filling
 
 CORES_PER_WORKER = 4
@@ -54,7 +55,11 @@ def execute(
 def execute_alone(plan: Plan, console: Console, *, inline: bool) -> RunResult:
     here = nullcontext(InlineExecutor(plan.job.checkpoint_minutes))
     with here if inline else job_executor([plan]) as executor:
-        return execute(plan, console, executor)
+        try:
+            return execute(plan, console, executor)
+        except KeyboardInterrupt:
+            console.print(f"Stopped. {AGAIN} to go on.")
+            raise
 
 
 def run_folder(store: Store, run_id: str) -> Location:

@@ -49,7 +49,8 @@ def progress_bar(console: Console, title: str) -> Iterator[Report]:
         nonlocal last_line
         if update.total is not None:  # Work that is taken up again says its total again.
             bar.reset(task_id, total=update.total)
-        bar.advance(task_id, update.advance)
+        if update.advance:  # The pace is measured from the first advance, after any start-up.
+            bar.advance(task_id, update.advance)
         if update.event:
             console.print(f"  {title:<{NAME_WIDTH}} {update.event}", style="yellow")
         (task,) = bar.tasks

@@ -37,6 +37,7 @@ def write_run_report(
         headlines=headlines(figures),
         tables=score_tables(figures),
         forecasts=forecasts,
+        num_forecasts=len(plan.forecast_test.cuts) if plan.forecast_test else 0,
         timelines=recognitions and recognitions.timelines(),
         classes=recognitions and recognitions.classes(),
         attention=attention,

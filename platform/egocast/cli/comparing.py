@@ -13,7 +13,7 @@ import egocast
 from egocast.cli.common import AsJSON, answer, app
 from egocast.cli.display import console
 from egocast.core.errors import some
-from egocast.evaluation.tables import HEADLINES, duration, is_minimized, repeats_another
+from egocast.evaluation.tables import HEADLINES, duration, figure, is_minimized, repeats_another
 
 if TYPE_CHECKING:
     from egocast.api.comparing import RunsResult
@@ -64,7 +64,7 @@ def _list(runs: Sequence["RecordedRun"]) -> None:
         facts = (_started(run), _outcome(run), run.pipeline or run.name)
         console.print(run.run_id[:ID_LENGTH], *facts, sep="  ", style="bold", soft_wrap=True)
         scores = [
-            f"{title} {run.metrics[name]:.3f}"
+            f"{title} {figure(run.metrics[name])}"
             for name, title in HEADLINES.items()
             if name in run.metrics
         ]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.table import Column, Table
 
-from egocast.evaluation.tables import PARTS, metric_table
+from egocast.evaluation.tables import PARTS, figure, metric_table
 
 if TYPE_CHECKING:
     from egocast.api.results import RunResult, SweepResult
@@ -21,9 +21,13 @@ def show_run(result: RunResult) -> None:
     if result.metrics:
         table = Table("", *(Column(part, justify="right") for part in PARTS), box=None)
         for title, row in metric_table(result.metrics).items():
-            cells = (f"{row[part]:.3f}" if part in row else "" for part in PARTS)
+            cells = (figure(row[part]) if part in row else "" for part in PARTS)
             table.add_row(title, *cells, style="dim" if title.startswith("baseline") else None)
         console.print("", table, "")
+    if "forecast/action_ed" in result.metrics:
+        console.print(
+            "A lower edit distance is better. The report explains each row.\n", style="dim"
+        )
     main = ("features", "recognitions", "detections", "forecasts", "report")
     show_lines(*(f"{name:<13} {result.outputs[name]}" for name in main if name in result.outputs))
     show_lines(f"{'run':<13} {result.run_id}")
@@ -48,7 +52,10 @@ def show_sweep(result: SweepResult) -> None:
 
 def show_prediction(prediction: Prediction) -> None:
     if not prediction.actions:
-        show_lines("There is no action, so there is nothing to forecast from.")
+        show_lines(
+            "No action was found, so nothing is forecast. If there are some, give their times with "
+            "--segments, or run the job again with a lower detection.threshold."
+        )
         return
     times = (Column(name, justify="right") for name in ("start", "stop"))
     timeline = Table(*times, "action", "score", box=None)

@@ -22,4 +22,6 @@ class DetectionSettings(SmallRecipe):
     learning_rate: PositiveFloat = 3e-3
     weight_decay: NonNegativeFloat = 0.1
     width: PositiveInt = 128
+    """Channels of each layer."""
     input_dropout: Dropout = 0.2
+    """Dropout on the features."""

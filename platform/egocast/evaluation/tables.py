@@ -41,6 +41,11 @@ def repeats_another(metric: str) -> bool:
     return metric.endswith("_damerau") or "_at_" in metric
 
 
+def figure(value: float) -> str:
+    """Two means of 0.1125 must not be told apart by their last bits."""
+    return f"{round(value, 9):.3f}"
+
+
 def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.1f} s"

@@ -21,6 +21,7 @@ class CaptionSettings(Settings):
     frames: PositiveInt = 1
     """Frames that it sees of each segment. One is the middle frame."""
     max_tokens: PositiveInt = 20
+    """The longest caption."""
     path: LocationSetting | None = None
     """A table of `video,start,stop,caption` to use instead of the model."""
 

@@ -63,7 +63,9 @@ class Job(Settings):
     name: str = "pipeline"
     """Names the run, and the pipeline that it registers."""
     seed: int = Field(0, ge=0, lt=2**32)
+    """Of every random choice, in training and in forecasts."""
     workers: PositiveInt = 1
+    """Processes that share each stage's extraction or training."""
     gpus_per_worker: Fraction | None = None
     """1, or a fraction to share a GPU. Unset, 1 if this machine has one."""
     precision: PrecisionSetting = "auto"

@@ -95,6 +95,9 @@ def shipped(kind: Shipped) -> dict[str, Path]:
 def find_file(name: str | Path, kind: Shipped) -> Path:
     files = shipped(kind)
     if str(name) not in files and not os.path.isfile(name):
+        within = [str(each) for each in Path(name).glob("*.yaml")] if os.path.isdir(name) else []
+        if within:
+            raise EgocastError(f"{name} is a folder; name a file, such as {min(within)}.")
         raise EgocastError(
             f"{str(name)!r} is neither a file nor a shipped {'job' if kind == 'jobs' else 'sweep'} "
             f"({', '.join(files)}).{did_you_mean(str(name), files)}"

@@ -17,14 +17,19 @@ USUAL_WEIGHTS = {"posterior": 0.25, "beam": 0.15}
 
 class TransformerSettings(SmallRecipe):
     width: PositiveInt = 128
+    """Of each token."""
     heads: PositiveInt = 4
+    """Attention heads, which must divide `width`."""
     layers: PositiveInt = 2
+    """The network's depth."""
     shared_layers: bool = False
     """Apply one layer `layers` times, as the paper does."""
     feedforward: PositiveInt = 256
+    """The hidden width of each layer's feed-forward part."""
     dropout: Dropout = 0.1
+    """Dropout within the layers."""
     input_dropout: Dropout = 0.1
-    """Dropout on the features and tokens; `dropout` acts within the layers."""
+    """Dropout on the features and tokens."""
 
     @model_validator(mode="after")
     def _heads_share_the_width(self) -> Self:

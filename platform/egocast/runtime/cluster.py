@@ -147,15 +147,25 @@ def _stop(others: set[psutil.Process]) -> None:
     """Shut Ray down, and end those of its processes that outlive that."""
     import ray
 
-    started = [
-        process
-        for child in set(psutil.Process().children()) - others
-        for process in _ray_processes(child)
-    ]
+    started, is_down = set[psutil.Process](), threading.Event()
+
+    def look() -> None:
+        for child in set(psutil.Process().children()) - others:
+            started.update(_ray_processes(child))
+
+    def keep_looking() -> None:
+        """Ray goes on starting workers as it shuts down."""
+        while not is_down.wait(0.05):
+            look()
+
+    look()
+    (lookout := threading.Thread(target=keep_looking, daemon=True)).start()
     try:
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)  # It complains of being stopped.
         ray.shutdown()
     finally:
+        is_down.set()
+        lookout.join()
         for process in started:
             with suppress(psutil.NoSuchProcess):
                 process.kill()

@@ -169,7 +169,11 @@ class Run:
     def log_settings(self, settings: Mapping[str, object]) -> None:
         """MLflow keeps a setting's first value, even if the run is taken up with another."""
         known = self.tracker.client.get_run(self.id).data.params
-        params = [Param(key, str(value)) for key, value in settings.items() if key not in known]
+        params = [
+            Param(key, "null" if value is None else str(value))
+            for key, value in settings.items()
+            if key not in known
+        ]
         self.tracker.client.log_batch(self.id, params=params)
 
     def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from egocast.core.errors import EgocastError
+from egocast.storage.files import cache_folder
 
 HOST = "127.0.0.1"
 
@@ -30,26 +31,32 @@ def require_free_port(host: str, port: int) -> None:
 def mlflow_server(tracking_uri: str, port: int) -> Iterator[subprocess.Popen[bytes]]:
     """Yield the server's process once it answers, and end it after the block."""
     require_free_port(HOST, port)
-    server = subprocess.Popen(
-        [
-            sys.executable,
-            "-m",
-            "mlflow",
-            "server",
-            f"--host={HOST}",
-            f"--port={port}",
-            "--workers=1",
-            "--uvicorn-opts=--log-level=warning",
-        ],
-        env=os.environ
-        | {"MLFLOW_BACKEND_STORE_URI": tracking_uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
-        stdout=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+    log = cache_folder("logs") / f"mlflow-{port}.log"
+    with log.open("wb") as messages:
+        server = subprocess.Popen(
+            [
+                sys.executable,
+                "-m",
+                "mlflow",
+                "server",
+                f"--host={HOST}",
+                f"--port={port}",
+                "--workers=1",
+                "--uvicorn-opts=--log-level=warning",
+            ],
+            env=os.environ
+            | {
+                "MLFLOW_BACKEND_STORE_URI": tracking_uri,
+                "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+            },
+            stdout=messages,
+            stderr=messages,
+            start_new_session=True,
+        )
     try:
         while not _answers(port):
             if server.poll() is not None:
-                raise EgocastError("MLflow's server stopped as it started; its messages are above.")
+                raise EgocastError(f"MLflow's server stopped as it started; see {log}.")
             time.sleep(0.2)
         yield server
     finally:

@@ -28,10 +28,13 @@ class Recipe(Settings):
     optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
     """`sgd` has Nesterov momentum 0.9."""
     learning_rate: PositiveFloat = 1e-3
+    """The highest that the schedule reaches."""
     schedule: Literal["cosine", "steps"] = "cosine"
     """`cosine` warms up first; `steps` divides the rate by ten after 50% and 75% of training."""
     weight_decay: NonNegativeFloat = 0.01
+    """Decoupled for `adamw`, and an L2 penalty otherwise."""
     max_gradient_norm: PositiveFloat | None = 1.0
+    """Larger gradients are scaled down to this. Unset, none is."""
 
     def steps(self, num_examples: int) -> int:
         per_epoch = math.ceil(num_examples / self.batch_size)

@@ -36,12 +36,17 @@ class Attention:
 
     @classmethod
     def summarize(
-        cls, weights: NDArray[np.float32], target: int, windows: Sequence[Window]
+        cls,
+        weights: NDArray[np.float32],
+        modalities: str,
+        target: int,
+        windows: Sequence[Window],
     ) -> "Attention":
-        _, tokens, modalities, _ = weights.shape
+        """`modalities` is the job's setting, but the data may have no sound."""
+        _, tokens, present, _ = weights.shape
         return cls(
             ("verb", "noun") if tokens == 2 else ("action",),
-            ("video", "audio") if modalities == 2 else ("features",),
+            ("video", "audio")[:present] if modalities == "both" else (modalities,),
             target,
             weights.mean(0),
             windows,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
@@ -14,8 +14,8 @@ MOST_STEPS = 40
 
 class Word(NamedTuple):
     text: str
-    is_right: bool | None = None
-    """None if there is nothing to hold it against."""
+    verdict: Literal["right", "shifted", "wrong", ""] = ""
+    """Empty if there is nothing to hold it against."""
 
 
 class Line(NamedTuple):
@@ -45,16 +45,18 @@ def distance(future: Sequence[Action], truth: Sequence[Action]) -> float:
 def future_line(
     title: str, future: Sequence[Action], truth: Sequence[Action], taxonomy: Taxonomy
 ) -> Line:
-    """A word is right if the edit distance keeps it, so a future that is a step late mostly is."""
-    columns = []
-    for part, names in enumerate((taxonomy.verbs, taxonomy.nouns)):
-        given, wanted = ([action[part] for action in own] for own in (future, truth))
-        edits = Levenshtein.editops(given, wanted)
-        wrong = {edit.src_pos for edit in edits if edit.tag != "insert"}
-        columns.append(
-            [Word(names[own], at not in wrong if truth else None) for at, own in enumerate(given)]
-        )
-    steps = list(zip(*columns, strict=True))[:MOST_STEPS]
+    """A word is right in its own place, and shifted if the edit distance keeps it in another."""
+    lost = {edit.src_pos for edit in Levenshtein.editops(future, truth) if edit.tag != "insert"}
+
+    def word(at: int, part: int) -> Word:
+        text = (taxonomy.verbs, taxonomy.nouns)[part][future[at][part]]
+        if not truth:
+            return Word(text)
+        if future[at][part] == truth[at][part]:
+            return Word(text, "right")
+        return Word(text, "wrong" if at in lost else "shifted")
+
+    steps = [(word(at, 0), word(at, 1)) for at in range(min(len(future), MOST_STEPS))]
     return Line(title, steps, distance(future, truth) if truth else None)
 
 
@@ -64,7 +66,7 @@ def verb_lines(scores: Sequence[float], truth: Sequence[Action], taxonomy: Taxon
     ranked = sorted(range(len(scores)), key=lambda verb: -scores[verb])
     true = [[Word(taxonomy.verbs[verb])] for verb in happened]
     likeliest = [
-        [Word(taxonomy.verbs[verb], verb in happened if truth else None)]
+        [Word(taxonomy.verbs[verb], "right" if verb in happened else "wrong" if truth else "")]
         for verb in ranked[: len(happened) or None]
     ]
     lines = [Line("happened", true[:MOST_STEPS]), Line("likeliest", likeliest[:MOST_STEPS])]

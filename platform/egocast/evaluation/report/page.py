@@ -4,7 +4,7 @@ from pathlib import Path
 
 import jinja2
 
-from egocast.evaluation.tables import duration
+from egocast.evaluation.tables import duration, figure
 
 
 def write_page(path: Path, page: str, **values: object) -> None:
@@ -30,7 +30,7 @@ PAGES.filters |= {
     "clock": _clock,
     "duration": duration,
     "count": "{:,}".format,
-    "figure": "{:.3f}".format,
+    "figure": figure,
     "percent": "{:.0%}".format,
     "place": "{:.2%}".format,
 }

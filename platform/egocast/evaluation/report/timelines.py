@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from egocast.core.actions import Action, Span
+from egocast.detection.detector import overlaps
+from egocast.evaluation.detection import OVERLAPS
 from egocast.evaluation.report.charts import Axis
 
 MOST_SEGMENTS = 60
@@ -49,7 +51,10 @@ class Timeline:
         lanes["recognised"] = list(map(Block, shown, given, wrong))
         if detected is not None:
             within = (each for each in detected if each.span[0] < stop and each.span[1] > start)
-            lanes["detected"] = sorted(within)[: 3 * MOST_SEGMENTS]
+            lanes["detected"] = [
+                each._replace(is_wrong=bool(truth) and not _is_found(each, spans, truth))
+                for each in sorted(within)[: 3 * MOST_SEGMENTS]
+            ]
         actions = dict.fromkeys(block.action for lane in lanes.values() for block in lane)
         return cls(
             video,
@@ -60,3 +65,8 @@ class Timeline:
             (stop - start) / typical,
             {action: round(GOLDEN_ANGLE * number) % 360 for number, action in enumerate(actions)},
         )
+
+
+def _is_found(detected: Block, spans: Sequence[Span], truth: Sequence[Action]) -> bool:
+    shares = zip(overlaps(detected.span, spans), truth, strict=True)
+    return any(share > OVERLAPS[-1] and action == detected.action for share, action in shares)
