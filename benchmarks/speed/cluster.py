@@ -8,7 +8,7 @@ from tests.makers import write_dataset
 
 
 def rows(bench):
-    seconds, steps = bench.size((225, 5000), quick=(12, 100))
+    seconds, steps = bench.size((225, 2600), quick=(12, 100))
     dataset = write_dataset(bench.folder / "dataset", ("train",) * 3 + ("val",), length=seconds)
     settings = {"dataset.path": dataset, "mtcn.max_steps": steps, "mtcn.epochs": steps}
     settings["rescoring.kind"] = "none"

@@ -36,8 +36,9 @@ EVERYWHERE = {
 EMBEDDED = {
     "EGOCAST_EMBEDDED_RAY": "1",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this keeps the node on 127.0.0.1.
-    # By default a waiting thread spins for so long that sharing its core slows it tenfold.
-    "GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", "10000"),
+    # By default a waiting thread spins for so long that sharing its core slows it tenfold. At a
+    # tenth of this it sleeps within a training step, which costs a tenth of the speed.
+    "GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", "100000"),
     "NCCL_SOCKET_IFNAME": "lo",
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
