@@ -59,6 +59,7 @@ def rows(bench):
             lambda _: egocast.deploy(f"{name}:1", quiet=True),
         )
         yield bench.growth("`egocast rollback`", lambda _: command("rollback", name))
+        egocast.deploy(f"{name}:1", quiet=True)
         yield bench.growth("`egocast.rollback`", lambda _: egocast.rollback(name))
         yield bench.growth("`egocast stop`", lambda _: command("stop", name))
         start("deploy", name)
