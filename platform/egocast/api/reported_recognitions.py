@@ -88,4 +88,4 @@ class ReportedRecognitions:
                 for at, own in zip(around.tolist(), weights[row, -1].T.tolist(), strict=True)
             ]
             windows.append(Window(neighbours, self.given[row]))
-        return Attention.summarize(weights, self.plan.job.mtcn.modalities, target, windows)
+        return Attention.summarize(weights, self.plan.job.modalities, target, windows)
